@@ -1,5 +1,6 @@
 //! One report for several runs, in which the worst result stands unless a retest replaced it.
 
+mod findings;
 mod history;
 mod imports;
 mod partners;
@@ -18,6 +19,7 @@ use shakedown_model::report::{self, Blame, Check, Finding, Node, Report, RunFact
 use shakedown_model::settings::Settings;
 use shakedown_model::units::counted;
 
+pub(crate) use self::findings::take_findings_of;
 pub(crate) use self::history::{is_of_a_path, needs_all_nodes};
 pub use self::imports::Import;
 use self::repairs::Repairs;
@@ -258,37 +260,6 @@ pub(crate) fn set_verdicts(report: &mut Report) {
     let all = report.checks.iter().map(|check| check.status.verdict()).chain(untested);
     report.verdict = all.max().unwrap_or(Verdict::Incomplete);
     report.findings.sort_by_key(|finding| Reverse(finding.status));
-}
-
-/// Takes out the findings, or those of a finding's hosts, that were about `gone` and are about nothing in `standing`.
-pub(crate) fn take_findings_of(gone: &[Check], standing: &[Check], findings: &mut Vec<Finding>) -> Vec<Finding> {
-    /// Each cause on each host, with its device and without.
-    fn causes<'a>(checks: impl Iterator<Item = &'a Check>) -> HashSet<(&'a str, &'a Host, Option<&'a str>)> {
-        let each = checks.filter_map(|check| Some((check, check.cause.as_deref()?))).flat_map(|(check, cause)| {
-            check.hosts.iter().flat_map(move |host| [(cause, host, check.device.as_deref()), (cause, host, None)])
-        });
-        each.collect()
-    }
-    if gone.is_empty() {
-        return Vec::new();
-    }
-    let (gone, standing) = (causes(gone.iter()), causes(standing.iter().filter(|check| is_open(check))));
-    let mut taken = Vec::new();
-    findings.retain_mut(|finding| {
-        let is_settled = |host: &Host| {
-            let device =
-                finding.device.as_deref().filter(|device| gone.contains(&(&*finding.cause, host, Some(*device))));
-            gone.contains(&(&finding.cause, host, device)) && !standing.contains(&(&finding.cause, host, device))
-        };
-        let (settled, left): (Vec<_>, Vec<_>) = finding.hosts.iter().cloned().partition(is_settled);
-        if settled.is_empty() {
-            return true;
-        }
-        taken.push(Finding { hosts: settled, ..finding.clone() });
-        finding.hosts = left;
-        !finding.hosts.is_empty()
-    });
-    taken
 }
 
 fn facts(runs: &[Run]) -> RunFacts {

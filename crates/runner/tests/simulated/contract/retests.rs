@@ -55,6 +55,17 @@ fn a_retest_repeats_only_what_failed_beside_good_partners_and_the_history_shows_
 }
 
 #[test]
+fn a_finding_that_a_retest_clears_in_part_quotes_the_figure_that_stands() {
+    for (stands, cleared) in [("storage.bw.read", "storage.bw.write"), ("storage.bw.write", "storage.bw.read")] {
+        let half_mended =
+            || disks(3).fault(move |scene, answer| answer.scale(stands, if scene.on("n2") { 0.4 } else { 1.0 }));
+        let run = Logs::of(disks(3).fault(slow_disk("n2"))).retest(half_mended).judged();
+        run.shows(".F.", &["slow-storage n2", "slow-storage n2"]);
+        assert!(run.report.findings.iter().all(|one| one.message.contains(stands) && !one.message.contains(cleared)));
+    }
+}
+
+#[test]
 fn a_later_run_that_is_no_retest_replaces_nothing() {
     assert_eq!(Logs::of(disks(3).fault(slow_disk("n2"))).and(disks(3)).judged().nodes(), ".F.");
     assert_eq!(Logs::of(gpus(3).fault(wrong_values("n2"))).and(swapped(gpus(3))).judged().nodes(), ".F.");
