@@ -51,9 +51,9 @@ storage:
 dali:
   data_sets: [800x600.jpg, 3840x2160.jpg, 800x600.tfrecord, 3840x2160.tfrecord]
   time: {min: 6s, max: 15s}     # each data set
-  images: 1000          # for each pipeline
-  batch_small: 512
-  batch_large: 256
+  images: ~             # for each pipeline: 1000; on the CPU, at most 128 for each thread
+  batch_small: ~        # 512; on the CPU, at most 64 for each thread
+  batch_large: ~        # 256; on the CPU, at most 8 for each thread
   threads: ~            # for each pipeline
 
 dcgm:

@@ -233,10 +233,30 @@ pub struct StorageSettings {
 pub struct DaliSettings {
     pub data_sets: Vec<DataSet>,
     pub time: Span,
-    pub images: u32,
-    pub batch_small: u32,
-    pub batch_large: u32,
+    pub images: Option<u32>,
+    pub batch_small: Option<u32>,
+    pub batch_large: Option<u32>,
     pub threads: Option<u32>,
+}
+
+/// Each takes the threads of a pipeline on the CPU, or `None` for one on a GPU. A few threads would spend longer on one
+/// batch of a GPU's size than the whole test may take, and never read most of its images.
+impl DaliSettings {
+    pub fn images(&self, cpu_threads: Option<u32>) -> u32 {
+        self.images.unwrap_or(fitted(1000, 128, cpu_threads))
+    }
+
+    pub fn batch_small(&self, cpu_threads: Option<u32>) -> u32 {
+        self.batch_small.unwrap_or(fitted(512, 64, cpu_threads))
+    }
+
+    pub fn batch_large(&self, cpu_threads: Option<u32>) -> u32 {
+        self.batch_large.unwrap_or(fitted(256, 8, cpu_threads))
+    }
+}
+
+fn fitted(most: u32, for_each_thread: u32, threads: Option<u32>) -> u32 {
+    threads.map_or(most, |threads| most.min(threads * for_each_thread))
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -284,9 +304,9 @@ impl Settings {
             ("storage.meta_threads", storage.meta_threads, 1, 4096),
             ("storage.meta_files", storage.meta_files, 1, 100_000),
             ("storage.io_depth", storage.io_depth, 1, 65_536),
-            ("dali.images", dali.images, 1, 1_000_000),
-            ("dali.batch_small", dali.batch_small, 1, 1_000_000),
-            ("dali.batch_large", dali.batch_large, 1, 1_000_000),
+            ("dali.images", dali.images.unwrap_or(1), 1, 1_000_000),
+            ("dali.batch_small", dali.batch_small.unwrap_or(1), 1, 1_000_000),
+            ("dali.batch_large", dali.batch_large.unwrap_or(1), 1, 1_000_000),
             ("dali.threads", dali.threads.unwrap_or(1), 1, 1024),
             ("dcgm.level", dcgm.level, 1, 4),
             ("burn_in.cycles", burn_in.cycles.unwrap_or(1), 1, 100),

@@ -157,7 +157,7 @@ fn the_run_plans_what_the_lines_need() {
     assert!([Test::Links, Test::Dcgm].iter().all(|test| settings.tests.contains(test)) && settings.tests.is_sorted());
     assert!(settings.gemm.precisions.contains(&Precision::Fp8) && settings.dcgm.required);
     assert_eq!((settings.gpus, settings.dcgm.level), (Some(8), 3));
-    assert_eq!((settings.storage.bw_threads, settings.dali.batch_small), (16, 512));
+    assert_eq!((settings.storage.bw_threads, settings.dali.batch_small), (16, Some(512)));
     assert_eq!(settings.storage.path.unwrap().to_str(), Some("/mnt/data"));
     assert_eq!(settings.burn_in.duration.unwrap().as_secs(), 48 * 3600);
     let mut layers = Layers::built_in("quick").unwrap();

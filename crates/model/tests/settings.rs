@@ -43,7 +43,7 @@ fn a_suite_as_people_save_it_reads_like_a_clean_one() {
                  storage:\r\n  file_size: 1 gib\r\nnccl:\r\n  env: {NCCL_IB_TIMEOUT: 22}\r\ndali:\r\n  # images: 5\r\n";
     let settings = read(typed).unwrap();
     assert_eq!((settings.gemm.precisions, settings.gemm.duration), (vec![Precision::Bf16], Duration::from_secs(120)));
-    assert_eq!((settings.storage.file_size, settings.dali.images), (Bytes(Bytes::GIB), 256));
+    assert_eq!((settings.storage.file_size, settings.dali.images), (Bytes(Bytes::GIB), Some(256)));
     assert_eq!(settings.nccl.env["NCCL_IB_TIMEOUT"], "22");
 }
 

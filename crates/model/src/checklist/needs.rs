@@ -95,7 +95,7 @@ impl Criterion {
         let overrides = |flag: &String| flag.starts_with("--numj");
         let threads = self.threads(settings).1.filter(|_| !settings.storage.extra_flags.iter().any(overrides));
         wanted.threads.is_none_or(|wanted| Some(wanted) == threads)
-            && wanted.batch.is_none_or(|wanted| wanted == self.batch(settings).1)
+            && wanted.batch.is_none_or(|wanted| Some(wanted) == self.batch(settings).1)
             && (wanted.path.is_none() || path.is_none() || wanted.path == *path)
     }
 
@@ -143,11 +143,13 @@ impl Criterion {
         }
     }
 
-    fn batch(&self, settings: &Settings) -> (&'static str, u32) {
-        match self.data_set() {
-            Some(set) if set.is_large() => ("dali.batch_large", settings.dali.batch_large),
-            _ => ("dali.batch_small", settings.dali.batch_small),
-        }
+    /// On the CPU, a batch that no setting states depends on the node.
+    fn batch(&self, Settings { dali, .. }: &Settings) -> (&'static str, Option<u32>) {
+        let (key, stated, on_gpu) = match self.data_set() {
+            Some(set) if set.is_large() => ("dali.batch_large", dali.batch_large, dali.batch_large(None)),
+            _ => ("dali.batch_small", dali.batch_small, dali.batch_small(None)),
+        };
+        (key, if self.check.starts_with("dali.gpu") { Some(on_gpu) } else { stated })
     }
 }
 

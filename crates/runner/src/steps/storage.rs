@@ -66,13 +66,15 @@ fn dali(fleet: &Fleet, host: &Host, workspace: Workspace, wanted: Wanted) -> (Jo
     let gpus: Vec<GpuRef> = fleet.gpus(host).into_iter().map(GpuRef::from).collect();
     let cores = fleet.evidence.inventory(host).map_or(1, |node| node.platform.cores.max(1));
     let threads = cores.checked_div(gpus.len() as u32).map_or(cores.min(64), |share| share.clamp(1, 8));
+    let threads = settings.threads.unwrap_or(threads);
+    let on_cpu = gpus.is_empty().then_some(threads);
     let mut job = DaliJob {
         gpus,
         data_sets: Vec::new(),
-        images: settings.images,
-        batch_small: settings.batch_small,
-        batch_large: settings.batch_large,
-        threads: settings.threads.unwrap_or(threads),
+        images: settings.images(on_cpu),
+        batch_small: settings.batch_small(on_cpu),
+        batch_large: settings.batch_large(on_cpu),
+        threads,
         time: settings.time,
         workspace,
     };

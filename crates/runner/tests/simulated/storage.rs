@@ -1,6 +1,7 @@
 //! Slow and corrupting storage, local and shared.
 
 use shakedown_model::inventory::StorageOrigin;
+use shakedown_model::job::Job;
 use shakedown_model::plan::Purpose;
 use shakedown_model::report::Verdict;
 use shakedown_model::settings::Test;
@@ -64,4 +65,19 @@ fn corrupted_data_fails_and_on_shared_storage_blames_neither_reader_nor_writer_a
         run.shows(nodes, &[finding]);
         assert_eq!(run.report.verdict, Verdict::Fail);
     }
+}
+
+#[test]
+fn dali_on_a_small_cpu_gets_smaller_batches_and_fewer_images_unless_they_are_stated() {
+    let sizes = |gpus, cores, stated| {
+        let cluster = Cluster::new(1, gpus, 0).tests(&[Test::Dali]).with(|cluster| {
+            (cluster.settings.gpus, cluster.nodes[0].platform.cores) = (Some(gpus), cores);
+            cluster.settings.dali.batch_large = stated;
+        });
+        let run = cluster.run();
+        let Job::Dali(job) = &run.steps().flat_map(|step| step.tasks()).next().unwrap().job else { panic!() };
+        [job.images, job.batch_small, job.batch_large]
+    };
+    assert_eq!([sizes(1, 2, None), sizes(0, 64, None)], [[1000, 512, 256]; 2]);
+    assert_eq!([sizes(0, 2, None), sizes(0, 2, Some(100))], [[256, 128, 16], [256, 128, 100]]);
 }

@@ -239,6 +239,13 @@ fn a_line_with_a_path_or_threads_is_met_only_by_a_run_that_used_them() {
         disks(1).tests(&[Test::Dali]).under(&[&format!("check: dali.gpu.800x600.jpg, limit: 1k img/s, batch: {batch}")])
     };
     assert_eq!([512, 256].map(|batch| ingest(batch).run().statuses()), ["pass: pass", "not-run: incomplete"]);
+    let on_cpu = |stated| {
+        let cluster = Cluster::new(1, 0, 0).tests(&[Test::Dali]);
+        let cluster =
+            cluster.with(|cluster| (cluster.settings.gpus, cluster.settings.dali.batch_small) = (Some(0), stated));
+        cluster.under(&["check: dali.cpu.800x600.jpg, limit: 1k img/s, batch: 512"]).run().statuses()
+    };
+    assert_eq!([Some(512), None].map(on_cpu), ["pass: pass", "not-run: incomplete"]);
 }
 
 #[test]
