@@ -62,19 +62,26 @@ def compare(shakedown: str, pdsh: str, hosts: str, folder: Path) -> None:
     show("pdsh true", [pair[1] for pair in pairs])
 
     (folder / "suite.yaml").write_text(SUITE)
-    trips, jobs, megabytes = [], [], 0.0
+    shared = f"-o ControlMaster=auto -o ControlPersist=600 -o ControlPath={folder}/%h"
+    over_open = ["env", f"PDSH_SSH_ARGS_APPEND={shared}", *peer]
+    on_controller(over_open)
+    trips, firsts, jobs, peers, megabytes = [], [], [], [], 0.0
     for _ in range(ROUNDS):
         command = [shakedown, "run-all", "--gpus", "0", "--suite", str(folder / "suite.yaml"), str(folder / "logs")]
         megabytes = max(megabytes, on_controller([*command, hosts]).megabytes)
         last = {kind: moment for moment, kind, _ in measure.records(folder / "logs")}
         # Claiming the nodes and preparing them.
         trips.append((last["prepared"] - last["planned"]) / 2)
-        jobs += [seconds for _, _, seconds in measure.steps(folder / "logs")]
+        first, *later = (seconds for _, _, seconds in measure.steps(folder / "logs"))
+        firsts.append(first)
+        jobs += later
+        # The agents' sessions end meanwhile, which would slow the peer down.
+        time.sleep(3)
+        peers += [on_controller(over_open).seconds for _ in range(ROUNDS)]
     show("a request to every agent and back", trips)
     show("a step that runs `true` as a supervised job on every node, with its log", jobs)
-    shared = f"-o ControlMaster=auto -o ControlPersist=60 -o ControlPath={folder}/%h"
-    over_open = ["env", f"PDSH_SSH_ARGS_APPEND={shared}", *peer]
-    show("pdsh true over open connections", [on_controller(over_open).seconds for _ in range(ROUNDS + 1)][1:])
+    show("the first such step, which starts the job processes", firsts)
+    show("pdsh true over open connections", peers)
     print(f"controller: {megabytes:.0f} MB")
 
 

@@ -14,7 +14,7 @@ use tokio::io::AsyncWriteExt;
 use self::description::describe;
 use crate::blocking::{self, bounded};
 use crate::engine::{self, LABEL, remove_container, remove_labelled};
-use crate::launch::Process;
+use crate::launch::{self, Process};
 use crate::survey::on_path;
 
 pub struct Containers {
@@ -71,11 +71,12 @@ impl Containers {
         });
         Ok(Process {
             input: attached.input,
-            events: Box::new(events),
-            log: Box::new(log),
+            events: launch::events(events),
+            log: launch::log(log),
             ended: ended.map(|status| status.unwrap_or(-1)).boxed(),
             kill: remove_container(self.docker.clone(), id).map(drop).boxed(),
             gone: std::future::ready(()).boxed(),
+            stays: false,
         })
     }
 

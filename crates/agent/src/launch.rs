@@ -5,14 +5,20 @@ use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::pin::Pin;
 use std::process::Stdio;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use futures_util::FutureExt;
+use bytes::Bytes;
 use futures_util::future::BoxFuture;
+use futures_util::stream::BoxStream;
+use futures_util::{FutureExt, StreamExt};
 use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
 use shakedown_model::event::Problem;
-use shakedown_model::job::Job;
+use shakedown_model::job::{GpuRef, Job};
+use shakedown_model::protocol::MAX_LINE;
 use tokio::io::{AsyncRead, AsyncWrite};
+use tokio_util::codec::{FramedRead, LinesCodec, LinesCodecError};
+use tokio_util::io::ReaderStream;
 
 use crate::container::Containers;
 use crate::survey::{process, sysfs};
@@ -22,24 +28,63 @@ pub enum Launcher {
     Containers(Containers),
 }
 
+pub type Events = BoxStream<'static, Result<String, LinesCodecError>>;
+pub type Log = BoxStream<'static, std::io::Result<Bytes>>;
+
+pub fn events(reader: impl AsyncRead + Send + 'static) -> Events {
+    FramedRead::new(reader, LinesCodec::new_with_max_length(MAX_LINE)).fuse().boxed()
+}
+
+pub fn log(reader: impl AsyncRead + Send + 'static) -> Log {
+    ReaderStream::new(reader).fuse().boxed()
+}
+
 pub struct Process {
     pub input: Pin<Box<dyn AsyncWrite + Send>>,
-    pub events: Box<dyn AsyncRead + Send + Unpin>,
-    pub log: Box<dyn AsyncRead + Send + Unpin>,
+    pub events: Events,
+    pub log: Log,
     /// Its exit status, once it and its container are gone.
     pub ended: BoxFuture<'static, i64>,
     /// Once `input` is closed, kills it and all that it started.
     pub kill: BoxFuture<'static, ()>,
     /// After `ended`, waits until its tools are gone too.
     pub gone: BoxFuture<'static, ()>,
+    /// It may end its log, and wait for another job.
+    pub stays: bool,
+}
+
+/// A process that has done a job and waits, with the GPUs that it sees. It leaves when dropped.
+#[derive(Clone, Default)]
+pub struct Spare(Arc<Mutex<Option<(Process, Vec<GpuRef>)>>>);
+
+impl Spare {
+    pub fn keep(&self, process: Process, done: &Job) {
+        *self.0.lock().expect("no holder panics") = Some((process, done.gpus().to_vec()));
+    }
+
+    /// One that does not suit the job is sent away.
+    fn take_for(&self, job: &Job) -> Option<Process> {
+        let (mut process, gpus) = self.0.lock().expect("no holder panics").take()?;
+        (may_share_a_process(job) && gpus == job.gpus() && (&mut process.ended).now_or_never().is_none())
+            .then_some(process)
+    }
+}
+
+/// Starting a process is most of what a short job costs. Only a user's command leaves nothing in its job's process: no
+/// library, thread or CPU affinity.
+fn may_share_a_process(job: &Job) -> bool {
+    matches!(job, Job::Custom(_))
 }
 
 impl Launcher {
-    pub async fn start(&self, job: &Job) -> Result<Process, Problem> {
+    pub async fn start(&self, job: &Job, spare: &Spare) -> Result<Process, Problem> {
+        let spare = spare.take_for(job);
         match (self, job.image()) {
             (Self::Containers(containers), _) if !job.needs_host() => containers.start(job).await,
             (_, Some(image)) => Err(Problem::new("custom-image-missing", format!("{image}: the run uses no engine"))),
-            (_, None) => on_host(job).map_err(|error| Problem::new(Problem::UNEXPLAINED, error)),
+            (_, None) => {
+                spare.map_or_else(|| on_host(job), Ok).map_err(|error| Problem::new(Problem::UNEXPLAINED, error))
+            }
         }
     }
 
@@ -71,9 +116,11 @@ pub fn environment(job: &Job, library_path: Option<String>) -> BTreeMap<String, 
 }
 
 fn on_host(job: &Job) -> std::io::Result<Process> {
+    let stays = may_share_a_process(job);
     let mut child = tokio::process::Command::new("/proc/self/exe")
         .arg0("shakedown")
         .arg("job")
+        .args(stays.then_some("--stay"))
         .envs(environment(job, std::env::var("LD_LIBRARY_PATH").ok()))
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
@@ -86,10 +133,11 @@ fn on_host(job: &Job) -> std::io::Result<Process> {
     let stop = if matches!(job, Job::Custom(_)) { Signal::CONT } else { Signal::KILL };
     Ok(Process {
         input: Box::pin(child.stdin.take().expect("it is piped")),
-        events: Box::new(child.stdout.take().expect("it is piped")),
-        log: Box::new(child.stderr.take().expect("it is piped")),
+        events: events(child.stdout.take().expect("it is piped")),
+        log: log(child.stderr.take().expect("it is piped")),
         kill: async move { send(stop) }.boxed(),
         gone: emptied(group).boxed(),
+        stays,
         ended: async move {
             let status = child.wait().await;
             // A job that crashed leaves its tools running.

@@ -49,7 +49,7 @@ impl Output {
     }
 
     fn keep_if_known(&mut self, line: &str) {
-        if self.known.len() < KNOWN_LINES && is_of_a_tool(line) && catalogue::is_known(line) {
+        if self.known.len() < KNOWN_LINES && may_tell_the_cause(line) && catalogue::is_known(line) {
             self.known.push(line.trim().to_owned());
         }
     }
@@ -80,14 +80,14 @@ impl Output {
         let tail = std::mem::take(&mut self.tail);
         tail.iter().for_each(|line| self.keep_if_known(line));
         let last = tail.iter().skip(tail.len().saturating_sub(LAST_LINES));
-        self.known.extend(last.filter(|line| is_of_a_tool(line)).map(|line| line.trim().to_owned()));
+        self.known.extend(last.filter(|line| may_tell_the_cause(line)).map(|line| line.trim().to_owned()));
         self.known
     }
 }
 
-/// A command that is echoed holds the user's words.
-fn is_of_a_tool(line: &str) -> bool {
-    !line.starts_with("$ ")
+/// A command that is echoed holds the user's words, and NCCL's INFO lines tell of failures that it has got over.
+fn may_tell_the_cause(line: &str) -> bool {
+    !line.starts_with("$ ") && (!line.contains(" NCCL INFO ") || line.contains(" NCCL WARN "))
 }
 
 #[cfg(test)]
@@ -113,8 +113,9 @@ mod tests {
     }
 
     #[test]
-    fn the_evidence_of_a_short_job_is_its_known_failures_and_its_last_lines_but_not_its_command() {
+    fn the_evidence_of_a_short_job_is_its_known_failures_and_its_last_lines_but_not_its_command_or_asides() {
         let mut output = Output::default();
+        output.push(b"n1:7:9 [0] NCCL INFO socketPollConnect: connect returned No route to host, retrying (1/34)\n");
         output.push(b"$ echo Connection refused\nNo space left on device\n1\n2\n3\n4");
         output.finish();
         assert_eq!(output.evidence(), ["No space left on device", "2", "3", "4"]);

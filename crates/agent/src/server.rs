@@ -14,7 +14,7 @@ use tokio::time::timeout;
 
 use crate::blocking::{self, bounded, on_storage};
 use crate::claim::Claim;
-use crate::launch::Launcher;
+use crate::launch::{Launcher, Spare};
 use crate::line::{self, Outbox, Requests};
 use crate::logbook::{self, Logbook};
 use crate::scratch::{self, Scratch};
@@ -31,6 +31,7 @@ struct Agent {
     /// Ends when this run's next agent has asked for the node.
     doorman: JoinSet<()>,
     launcher: Arc<Launcher>,
+    spare: Spare,
     logbook: Logbook,
     scratch: Option<Arc<Scratch>>,
     jobs: HashMap<TaskId, mpsc::UnboundedSender<Order>>,
@@ -44,6 +45,7 @@ pub async fn serve() -> anyhow::Result<()> {
         claim: None,
         doorman: JoinSet::new(),
         launcher: Arc::new(Launcher::Host),
+        spare: Spare::default(),
         logbook: Logbook::default(),
         scratch: None,
         jobs: HashMap::new(),
@@ -128,8 +130,8 @@ impl Agent {
                 self.jobs.retain(|_, orders| !orders.is_closed());
                 let (sender, orders) = mpsc::unbounded_channel();
                 self.jobs.insert(task, sender);
-                let (outbox, logbook) = (self.outbox.clone(), self.logbook.clone());
-                let supervisor = Supervisor { task, job: *job, estimate, outbox, logbook };
+                let (outbox, logbook, spare) = (self.outbox.clone(), self.logbook.clone(), self.spare.clone());
+                let supervisor = Supervisor { task, job: *job, estimate, outbox, logbook, spare };
                 self.supervisors.spawn(supervisor.run(Arc::clone(&self.launcher), orders));
             }
             Request::Release { task, release } => self.order(task, Order::Release(release)),
@@ -173,6 +175,7 @@ impl Agent {
         let stop_all = async { while self.supervisors.join_next().await.is_some() {} };
         let stuck = |_| Problem::new("left-behind", format!("a job had not ended after {} s", STOP_LIMIT.as_secs()));
         let jobs = timeout(STOP_LIMIT, stop_all).await.map_err(stuck);
+        drop(self.spare);
         let containers = self.launcher.remove_leftovers().await;
         if closed.as_ref().is_some_and(|closing| closing.for_good) {
             self.logbook.remove().await;

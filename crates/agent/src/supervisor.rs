@@ -5,24 +5,20 @@ mod watchdog;
 use std::sync::Arc;
 use std::time::Duration;
 
-use bytes::Bytes;
-use futures_util::{Stream, StreamExt};
-use serde::Serialize;
+use futures_util::StreamExt;
 use shakedown_logs::catalogue;
 use shakedown_model::event::{Ending, Event, Exit, Outcome, Release};
 use shakedown_model::health::thinned;
 use shakedown_model::job::Job;
 use shakedown_model::plan::TaskId;
-use shakedown_model::protocol::{MAX_LINE, Message};
+use shakedown_model::protocol::{Instruction, LOG_END, Message};
 use shakedown_model::report::Status;
 use tokio::io::{AsyncWrite, AsyncWriteExt};
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time::{Instant, sleep_until, timeout};
-use tokio_util::codec::{FramedRead, LinesCodec, LinesCodecError};
-use tokio_util::io::ReaderStream;
 
 use self::watchdog::Watchdog;
-use crate::launch::{Launcher, Process};
+use crate::launch::{Events, Launcher, Log, Process, Spare};
 use crate::line::Outbox;
 use crate::logbook::{Line, Logbook};
 use crate::output::Output;
@@ -50,6 +46,13 @@ pub struct Supervisor {
     pub estimate: Duration,
     pub outbox: Outbox,
     pub logbook: Logbook,
+    pub spare: Spare,
+}
+
+/// What a job has told and printed so far.
+struct Heard {
+    watchdog: Watchdog,
+    output: Output,
 }
 
 impl Supervisor {
@@ -60,7 +63,7 @@ impl Supervisor {
             self.logbook.write(Line::Watching(self.task)).await;
         }
         let watch = Watch::begin(&self.job).await;
-        let mut exit = match launcher.start(&self.job).await {
+        let mut exit = match launcher.start(&self.job, &self.spare).await {
             Ok(process) => self.follow(process, orders).await,
             Err(problem) => Exit::new(Ending::NotStarted(problem)),
         };
@@ -84,41 +87,77 @@ impl Supervisor {
         Message::Output { task: self.task, text: output.take_piece() }
     }
 
-    async fn follow(&self, process: Process, mut orders: UnboundedReceiver<Order>) -> Exit {
-        let Process { mut input, events, log, mut ended, kill, gone } = process;
-        let mut events = FramedRead::new(events, LinesCodec::new_with_max_length(MAX_LINE)).fuse();
-        let mut log = ReaderStream::new(log).fuse();
-        let (mut watchdog, mut output) = (Watchdog::new(Instant::now(), self.estimate), Output::default());
-        write_line(&mut input, &self.job).await;
-        let mut looked = Instant::now();
-        let ending = loop {
+    async fn follow(&self, mut process: Process, mut orders: UnboundedReceiver<Order>) -> Exit {
+        let mut heard = Heard { watchdog: Watchdog::new(Instant::now(), self.estimate), output: Output::default() };
+        let exit = match self.attend(&mut process, &mut orders, &mut heard).await {
+            Some(ending) => self.see_off(process, ending, orders, &mut heard).await,
+            None => {
+                self.spare.keep(process, &self.job);
+                Exit { phase: heard.watchdog.phase().to_owned(), ..Exit::new(Ending::Status(0)) }
+            }
+        };
+        let Heard { watchdog, mut output } = heard;
+        output.finish();
+        while output.has_unsent() {
+            self.tell(self.next_piece(&mut output)).await;
+        }
+        // They only serve to explain a failure, and would be a tenth of a journal.
+        let is_needed = exit.ending != Ending::Status(0) || !watchdog.told_only_of_success();
+        Exit { evidence: if is_needed { output.evidence() } else { Vec::new() }, ..exit }
+    }
+
+    /// Returns why the job is over, or `None` if it is done and its process waits for another.
+    async fn attend(
+        &self,
+        Process { input, events, log, ended, stays, .. }: &mut Process,
+        orders: &mut UnboundedReceiver<Order>,
+        Heard { watchdog, output }: &mut Heard,
+    ) -> Option<Ending> {
+        write_line(input, &Instruction::Run(Box::new(self.job.clone()))).await;
+        let (mut looked, mut log_ended) = (Instant::now(), false);
+        while !(log_ended && watchdog.is_finished()) {
             let now = Instant::now();
             let away = now - std::mem::replace(&mut looked, now);
             if away > LOOK * 2 {
                 watchdog.excuse(away);
             }
             if now >= watchdog.deadline() {
-                break watchdog.verdict(now);
+                return Some(watchdog.verdict(now));
             }
             tokio::select! {
-                Some(line) = events.next() => self.relay(line.ok(), &mut watchdog).await,
-                Some(Ok(bytes)) = log.next() => output.push(&bytes),
-                Ok(room) = self.outbox.reserve(), if output.has_unsent() => room.send(self.next_piece(&mut output)),
+                Some(line) = events.next() => self.relay(line.ok(), watchdog).await,
+                Some(Ok(bytes)) = log.next() => {
+                    let last = bytes.strip_suffix(&[LOG_END]).filter(|_| *stays);
+                    log_ended = last.is_some();
+                    output.push(last.unwrap_or(&bytes));
+                }
+                Ok(room) = self.outbox.reserve(), if output.has_unsent() => room.send(self.next_piece(output)),
                 order = orders.recv() => match order {
                     Some(Order::Release(release)) => {
                         watchdog.released(Instant::now());
-                        write_line(&mut input, &release).await;
+                        write_line(input, &Instruction::Release(release)).await;
                     }
-                    Some(Order::Cancel) | None => break Ending::Cancelled,
+                    Some(Order::Cancel) | None => return Some(Ending::Cancelled),
                 },
-                status = &mut ended => break Ending::Status(status),
+                status = &mut *ended => return Some(Ending::Status(status)),
                 () = sleep_until(watchdog.deadline().min(now + LOOK)) => {}
             }
-        };
+        }
+        None
+    }
+
+    /// Kills the process unless it has ended, and waits until all that it started is gone.
+    async fn see_off(
+        &self,
+        Process { input, events, log, ended, kill, gone, .. }: Process,
+        ending: Ending,
+        mut orders: UnboundedReceiver<Order>,
+        heard: &mut Heard,
+    ) -> Exit {
         drop(input);
-        let mut exit = Exit { phase: watchdog.phase().to_owned(), ..Exit::new(ending) };
+        let mut exit = Exit { phase: heard.watchdog.phase().to_owned(), ..Exit::new(ending) };
         if !matches!(exit.ending, Ending::Status(_)) {
-            exit.frozen = watchdog.is_frozen(Instant::now());
+            exit.frozen = heard.watchdog.is_frozen(Instant::now());
             exit.stuck = timeout(KILL_LIMIT, async { tokio::join!(kill, ended) }).await.is_err();
         }
         exit.stuck = exit.stuck || timeout(KILL_LIMIT, gone).await.is_err();
@@ -126,20 +165,12 @@ impl Supervisor {
         if exit.ending == TERMINATED && timeout(CANCEL_LAG, cancelled).await.is_ok() {
             exit.ending = Ending::Cancelled;
         }
-        self.hear_out(events, log, &mut watchdog, &mut output).await;
-        // They only serve to explain a failure, and would be a tenth of a journal.
-        let is_needed = exit.ending != Ending::Status(0) || !watchdog.told_only_of_success();
-        Exit { evidence: if is_needed { output.evidence() } else { Vec::new() }, ..exit }
+        self.hear_out(events, log, heard).await;
+        exit
     }
 
     /// What the job wrote last may still be on its way.
-    async fn hear_out(
-        &self,
-        mut events: impl Stream<Item = Result<String, LinesCodecError>> + Unpin,
-        mut log: impl Stream<Item = std::io::Result<Bytes>> + Unpin,
-        watchdog: &mut Watchdog,
-        output: &mut Output,
-    ) {
+    async fn hear_out(&self, mut events: Events, mut log: Log, Heard { watchdog, output }: &mut Heard) {
         let mut lines = Vec::new();
         let last_events = async {
             while let Some(line) = events.next().await {
@@ -154,10 +185,6 @@ impl Supervisor {
         let _ = timeout(Duration::from_secs(5), async { tokio::join!(last_events, last_words) }).await;
         for line in lines {
             self.relay(line, watchdog).await;
-        }
-        output.finish();
-        while output.has_unsent() {
-            self.tell(self.next_piece(output)).await;
         }
     }
 
@@ -176,7 +203,7 @@ impl Supervisor {
 }
 
 /// A job that does not read has died or frozen, and its exit or the watchdog will say so.
-async fn write_line(input: &mut (impl AsyncWrite + Unpin), value: &impl Serialize) {
+async fn write_line(input: &mut (impl AsyncWrite + Unpin), value: &Instruction) {
     let line = serde_json::to_string(value).expect("jobs and releases are plain data") + "\n";
     let write = async {
         input.write_all(line.as_bytes()).await?;

@@ -1,4 +1,4 @@
-//! The JSON lines between the controller and an agent.
+//! The JSON lines between the controller and an agent, and from an agent to a job process.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -22,6 +22,16 @@ pub const BEAT: Duration = Duration::from_secs(2);
 pub const NODE_SILENCE: Duration = Duration::from_secs(20);
 /// After this long without a line, an agent cleans up and leaves.
 pub const CONTROLLER_SILENCE: Duration = Duration::from_secs(45);
+/// A job process that stays for another job ends its log with this byte, which no UTF-8 text holds.
+pub const LOG_END: u8 = 0xff;
+
+/// A line of a job process's input.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Instruction {
+    Run(Box<Job>),
+    Release(Release),
+}
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct SurveyRequest {

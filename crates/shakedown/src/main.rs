@@ -26,8 +26,9 @@ use tokio::runtime::Builder;
 
 fn main() -> ExitCode {
     // Building the parser of every command would be most of a short job's work.
-    if std::env::args_os().skip(1).eq(["job"]) {
-        return shakedown_workloads::serve();
+    let stays = std::env::args_os().skip(1).eq(["job", "--stay"]);
+    if stays || std::env::args_os().skip(1).eq(["job"]) {
+        return shakedown_workloads::serve(stays);
     }
     let matches = Cli::command().get_matches();
     let command = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()).command;

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use shakedown_model::event::{Event, Figure, Outcome, Problem, Release, Subject};
 use shakedown_model::job::Job;
+use shakedown_model::protocol::Instruction;
 
 /// How long work may show no progress before it counts as hung.
 pub const PATIENCE: Duration = Duration::from_secs(20);
@@ -43,18 +44,21 @@ impl Control {
         Self::new(answer, releases)
     }
 
-    pub(crate) fn connect() -> io::Result<(Job, Self)> {
+    pub(crate) fn connect() -> io::Result<(Receiver<Box<Job>>, Self)> {
         // Libraries print to standard output, so the events get a descriptor that nothing else knows.
         let events = Mutex::new(File::from(rustix::io::fcntl_dupfd_cloexec(io::stdout(), 0)?));
         rustix::stdio::dup2_stdout(io::stderr())?;
-        let mut first = String::new();
-        io::stdin().read_line(&mut first)?;
-        let job = serde_json::from_str(&first)?;
-
-        let (release, releases) = mpsc::channel();
+        let ((start, jobs), (release, releases)) = (mpsc::channel(), mpsc::channel());
         std::thread::spawn(move || {
-            for signal in serde_json::Deserializer::from_reader(io::stdin()).into_iter().map_while(Result::ok) {
-                let _ = release.send(signal);
+            for line in io::stdin().lines().map_while(Result::ok) {
+                match serde_json::from_str(&line) {
+                    Ok(Instruction::Run(job)) => drop(start.send(job)),
+                    Ok(Instruction::Release(signal)) => drop(release.send(signal)),
+                    Err(error) => {
+                        eprintln!("the job could not be read: {error}");
+                        break;
+                    }
+                }
             }
             leave_with_children();
         });
@@ -72,7 +76,7 @@ impl Control {
                 std::thread::sleep(Duration::from_secs(1));
             }
         });
-        Ok((job, control))
+        Ok((jobs, control))
     }
 
     pub fn send(&self, event: Event) {

@@ -43,7 +43,9 @@ pub fn run(job: &CustomJob, control: &Control) -> Result<()> {
             }
         }
     });
-    control.progress_within("ending what the command started", offspring::KILL_LIMIT + PATIENCE);
+    if offspring::any() {
+        control.progress_within("ending what the command started", offspring::KILL_LIMIT + PATIENCE);
+    }
     let all_ended = offspring::kill_all();
     if let Some(problem) = failure {
         return Err(problem);

@@ -7,7 +7,6 @@ mod records;
 use std::io::Write;
 use std::os::unix::process::ExitStatusExt;
 use std::process::Command;
-use std::sync::mpsc::TryRecvError;
 use std::time::Duration;
 
 use serde_json::json;
@@ -19,7 +18,7 @@ use shakedown_model::settings::DataSet;
 use self::images::Files;
 use crate::control::{FinishLine, START_PATIENCE};
 use crate::meter::Meter;
-use crate::process::Tool;
+use crate::process::{NoLine, Tool};
 use crate::storage::folder::Folder;
 use crate::{Control, Result, unexplained};
 
@@ -148,10 +147,10 @@ impl Pipeline {
         let bytes_read = counter((&format!("/proc/{}/io", self.python.id()), "rchar:"));
         self.advanced |= std::mem::replace(&mut self.bytes_read, bytes_read) != self.bytes_read;
         loop {
-            let line = match self.python.lines.try_recv() {
+            let line = match self.python.lines.next_within(Duration::ZERO) {
                 Ok(line) => line,
-                Err(TryRecvError::Empty) => return Ok(()),
-                Err(TryRecvError::Disconnected) => return Err(self.cause_of_death()?),
+                Err(NoLine::Yet) => return Ok(()),
+                Err(NoLine::Closed) => return Err(self.cause_of_death()?),
             };
             if let Some(Ok((seconds, images))) = line.strip_prefix("progress ").map(serde_json::from_str) {
                 self.meter.record(seconds, images);

@@ -21,6 +21,7 @@ mod offspring;
 mod process;
 mod storage;
 
+use std::io::Write;
 use std::process::ExitCode;
 
 pub use control::Control;
@@ -28,46 +29,47 @@ pub use copy::between_cards;
 pub use memory::test_patterns;
 use shakedown_model::event::{Event, Problem};
 use shakedown_model::job::Job;
+use shakedown_model::protocol::LOG_END;
 
 pub type Result<T> = std::result::Result<T, Problem>;
 
 /// When Slurm cancels a job, a tool or a partner may get its signal before this process does. That is no failure.
 const SIGNAL_LAG: std::time::Duration = std::time::Duration::from_millis(500);
 
-/// The whole life of a job process.
-pub fn serve() -> ExitCode {
-    let (job, control) = match Control::connect() {
-        Ok(connected) => connected,
-        Err(error) => {
-            eprintln!("the job could not be read: {error}");
-            return ExitCode::FAILURE;
-        }
-    };
-    let result = match &job {
-        Job::Gpu(job) => gpu::run(job, &control),
-        Job::PeerCopy(job) => copy::run_peers(job, &control),
-        Job::CpuGemm(job) => gemm::cpu::run(job, &control),
-        Job::Nccl(job) => nccl::run(job, &control),
-        Job::Link(job) => link::run(job, &control),
-        Job::Storage(job) => storage::run(job, &control),
-        Job::Metadata(job) => storage::metadata::run(job, &control),
-        Job::Dali(job) => dali::run(job, &control),
-        Job::Dcgm(job) => dcgm::run(job, &control),
-        Job::Custom(job) => {
-            offspring::adopt();
-            custom::run(job, &control)
-        }
-    };
-    match result {
-        Ok(()) => control.send(Event::Done),
-        Err(problem) => {
+/// The whole life of a job process. One that `stays` takes another job after each that has left no process behind.
+pub fn serve(stays: bool) -> ExitCode {
+    let (jobs, control) = Control::connect().expect("the standard streams are open");
+    for job in jobs {
+        if let Err(problem) = run(&job, &control) {
             if problem.cause == Problem::UNEXPLAINED {
                 std::thread::sleep(SIGNAL_LAG);
             }
-            control.abort(problem)
+            control.abort(problem);
+        }
+        control.send(Event::Done);
+        if !stays || offspring::any() || std::io::stderr().write_all(&[LOG_END]).is_err() {
+            break;
         }
     }
     ExitCode::SUCCESS
+}
+
+fn run(job: &Job, control: &Control) -> Result<()> {
+    match job {
+        Job::Gpu(job) => gpu::run(job, control),
+        Job::PeerCopy(job) => copy::run_peers(job, control),
+        Job::CpuGemm(job) => gemm::cpu::run(job, control),
+        Job::Nccl(job) => nccl::run(job, control),
+        Job::Link(job) => link::run(job, control),
+        Job::Storage(job) => storage::run(job, control),
+        Job::Metadata(job) => storage::metadata::run(job, control),
+        Job::Dali(job) => dali::run(job, control),
+        Job::Dcgm(job) => dcgm::run(job, control),
+        Job::Custom(job) => {
+            offspring::adopt();
+            custom::run(job, control)
+        }
+    }
 }
 
 /// A failure of the system or of a tool, whose text the catalogue of known failures may explain.

@@ -53,7 +53,8 @@ fn start(job: &LinkJob, port: &str, sends: bool) -> Result<Tool> {
     let Some(end) = &job.rdma else {
         let timeout = CONNECT.as_millis().to_string();
         let client = ["-c", &peer, "-t", &seconds, "-O", "1", "-P", STREAMS, "-Z", "-J", "--connect-timeout", &timeout];
-        let role: &[&str] = if sends { &client } else { &["-s", "-1"] };
+        // Nobody reads the server's output, so reports of each second would fill its pipe in a long test.
+        let role: &[&str] = if sends { &client } else { &["-s", "-1", "-i", "0"] };
         return Tool::run("iperf3", &owned(&[&["-B", &address, "-p", port], role].concat()));
     };
     let number = end.port.to_string();
@@ -68,7 +69,7 @@ fn start(job: &LinkJob, port: &str, sends: bool) -> Result<Tool> {
 fn listen(job: &LinkJob) -> Result<(Tool, u16)> {
     let free = TcpListener::bind((job.address, 0)).and_then(|listener| listener.local_addr());
     let port = free.map_err(|error| unexplained(format!("listening on {}", job.address), error))?.port();
-    let server = start(job, &port.to_string(), false)?;
+    let mut server = start(job, &port.to_string(), false)?;
     // A trial connection would use up a server that serves once, so the kernel's table is read instead.
     let local = format!(":{port:04X}");
     let is_listening = |row: &str| {
@@ -83,7 +84,7 @@ fn listen(job: &LinkJob) -> Result<(Tool, u16)> {
         }
         std::thread::sleep(Duration::from_millis(20));
     }
-    server.lines.try_iter().for_each(|line| eprintln!("{line}"));
+    std::iter::from_fn(|| server.lines.next_within(Duration::ZERO).ok()).for_each(|line| eprintln!("{line}"));
     Err(unexplained("the server", "did not start listening"))
 }
 
@@ -91,7 +92,7 @@ fn listen(job: &LinkJob) -> Result<(Tool, u16)> {
 fn send(job: &LinkJob, port: &str, logged: bool) -> Result<Figure> {
     let mut client = start(job, port, true)?;
     let output =
-        client.lines.iter().inspect(|line| _ = logged.then(|| eprintln!("{line}"))).collect::<Vec<_>>().join("\n");
+        client.lines.by_ref().inspect(|line| _ = logged.then(|| eprintln!("{line}"))).collect::<Vec<_>>().join("\n");
     let status = client.wait()?;
     let (rate, how) = match job.rdma {
         Some(_) => (links::perftest(&output), "ib_write_bw, 4 queue pairs"),

@@ -4,7 +4,10 @@
 use std::fs;
 use std::time::{Duration, Instant};
 
-use rustix::process::{Pid, Signal, WaitOptions, child_subreaper, getpid, kill_process, set_child_subreaper, waitpid};
+use rustix::process::{
+    Pid, Signal, WaitId, WaitIdOptions, WaitOptions, child_subreaper, getpid, kill_process, set_child_subreaper,
+    waitid, waitpid,
+};
 
 /// Longer than the agent waits, so that it reports a process that outlives SIGKILL.
 pub const KILL_LIMIT: Duration = Duration::from_secs(60);
@@ -14,9 +17,16 @@ pub fn adopt() {
     let _ = set_child_subreaper(Some(getpid()));
 }
 
+/// Whether this process has a child, running or not yet reaped.
+pub fn any() -> bool {
+    waitid(WaitId::All, WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT).is_ok()
+}
+
 /// None in a process that has not called [`adopt`].
 fn children() -> Vec<Pid> {
-    let Ok(Some(_)) = child_subreaper() else { return Vec::new() };
+    if !any() || !matches!(child_subreaper(), Ok(Some(_))) {
+        return Vec::new();
+    }
     let threads = fs::read_dir("/proc/self/task").into_iter().flatten().flatten();
     let ids: String = threads.filter_map(|thread| fs::read_to_string(thread.path().join("children")).ok()).collect();
     ids.split_whitespace().filter_map(|id| Pid::from_raw(id.parse().ok()?)).collect()

@@ -1,8 +1,9 @@
 //! The job's own process, and the tools that it starts.
 
-use std::io::{BufRead, BufReader, ErrorKind, Read};
+mod lines;
+
+use std::io::ErrorKind;
 use std::process::{Child, Command, ExitStatus, Stdio};
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Resource, Rlimit, Signal, getrlimit, setrlimit};
@@ -10,11 +11,9 @@ use rustix::thread::{CapabilitySet, CpuSet};
 use shakedown_model::event::Problem;
 use shakedown_model::job::Cpus;
 
+pub use self::lines::{Lines, NoLine};
 use crate::{Result, offspring, unexplained};
 
-/// These bound the memory that a tool's flood can take.
-const MOST_WAITING_LINES: usize = 1024;
-const LONGEST_LINE: u64 = 64 << 10;
 const LOOK: Duration = Duration::from_millis(200);
 /// What a tool leaves running may hold its output open, which counts as ended after this long without a line.
 const LINGER: Duration = Duration::from_secs(2);
@@ -22,8 +21,8 @@ const LINGER: Duration = Duration::from_secs(2);
 /// A running tool. It is killed when dropped.
 pub struct Tool {
     child: Child,
-    /// Standard output and standard error together; the channel closes when the tool ends.
-    pub lines: Receiver<String>,
+    /// Standard output and standard error together. The tool waits once a pipe's worth is unread.
+    pub lines: Lines,
 }
 
 impl Tool {
@@ -46,9 +45,7 @@ impl Tool {
             ErrorKind::NotFound => Problem::new("tool-missing", format!("{program} is not installed")),
             _ => unexplained(&program, error),
         })?;
-        let (sender, lines) = mpsc::sync_channel(MOST_WAITING_LINES);
-        std::thread::spawn(move || text_lines(reader).try_for_each(|line| sender.send(line)));
-        Ok(Self { child, lines })
+        Ok(Self { child, lines: Lines::new(reader) })
     }
 
     pub fn run(program: &str, arguments: &[String]) -> Result<Self> {
@@ -70,6 +67,17 @@ impl Tool {
     /// Copies the output to the log and hands it to `each`, until the tool and its output end. It gets no input.
     pub fn follow(mut self, deadline: Duration, mut each: impl FnMut(&str)) -> Result<ExitStatus> {
         drop(self.input());
+        let mut take = |line: String| {
+            eprintln!("{line}");
+            each(&line);
+        };
+        let outcome = self.read_until_ended(deadline, &mut take);
+        // The last line may lack its end, while something that the tool started keeps the pipe open.
+        self.lines.unfinished().into_iter().for_each(take);
+        outcome
+    }
+
+    fn read_until_ended(&mut self, deadline: Duration, mut take: impl FnMut(String)) -> Result<ExitStatus> {
         let (start, mut reaped, mut ended) = (Instant::now(), Instant::now(), None);
         while start.elapsed() < deadline {
             ended = self.child.try_wait().map_err(|error| unexplained("waiting for a tool", error))?;
@@ -77,14 +85,13 @@ impl Tool {
                 offspring::reap_all_but(Pid::from_child(&self.child));
                 reaped = Instant::now();
             }
-            match (self.lines.recv_timeout(if ended.is_some() { LINGER } else { LOOK }), ended) {
-                (Ok(line), _) => {
-                    eprintln!("{line}");
-                    each(&line);
-                }
+            match (self.lines.next_within(if ended.is_some() { LINGER } else { LOOK }), ended) {
+                (Ok(line), _) => take(line),
                 (Err(_), Some(status)) => return Ok(status),
-                (Err(RecvTimeoutError::Disconnected), None) => std::thread::sleep((LOOK / 20).min(start.elapsed() / 4)),
-                (Err(RecvTimeoutError::Timeout), None) => {}
+                (Err(NoLine::Closed), None) if matches!(self.child.try_wait(), Ok(None)) => {
+                    std::thread::sleep((LOOK / 20).min(start.elapsed() / 4));
+                }
+                (Err(_), None) => {}
             }
         }
         // A filter that is behind may yet print a failure, and cannot be told from a helper that never ends.
@@ -106,15 +113,6 @@ impl Drop for Tool {
             std::thread::sleep(Duration::from_millis(10));
         }
     }
-}
-
-pub fn text_lines(reader: impl Read) -> impl Iterator<Item = String> {
-    let mut reader = BufReader::new(reader);
-    std::iter::from_fn(move || {
-        let mut line = Vec::new();
-        reader.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut line).ok().filter(|read| *read > 0)?;
-        Some(String::from_utf8_lossy(line.strip_suffix(b"\n").unwrap_or(&line)).into_owned())
-    })
 }
 
 /// Keeps this thread, and what it starts or allocates, on a device's NUMA node. A cpuset may forbid that; the test is

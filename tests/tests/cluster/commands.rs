@@ -78,3 +78,29 @@ fn a_controller_that_is_stopped_for_a_while_neither_holds_a_command_up_nor_blame
     signal(&child, "CONT");
     cluster.finish(child).expect(0, &[]);
 }
+
+#[test]
+fn commands_share_a_process_until_one_fails_or_it_is_killed_and_none_gets_the_words_of_another() {
+    let cluster = Cluster::up("n1:bare");
+    let tests = [
+        ("a", format!("{ESCAPES}; printf \"first\\377\""), ""),
+        ("b", "! pgrep -f ^sleep.90 && test -z \"$OWN\" && echo second".to_owned(), ""),
+        ("c", "test $OWN = 1 && exit 3".to_owned(), "env: {OWN: 1}"),
+        ("d", "true".to_owned(), ""),
+        ("e", "kill -KILL $PPID".to_owned(), ""),
+        ("f", "true".to_owned(), "env: {OWN: 1}"),
+        ("g", "test -z \"$OWN\"".to_owned(), ""),
+    ];
+    let line =
+        |(name, command, more): &_| format!("  {name}: {{command: 'echo $PPID >>/run/parents; {command}', {more}}}\n");
+    std::fs::write(cluster.path("own.yaml"), format!("custom:\n{}", String::from_iter(tests.iter().map(line))))
+        .unwrap();
+    let run = cluster.run("shakedown run-custom --gpus 0 --suite own.yaml logs n1");
+    let statuses = tests.each_ref().map(|(name, ..)| run.check(&format!("custom.{name}.run"), "n1")["status"].clone());
+    assert_eq!(statuses, ["pass", "pass", "error", "pass", "error", "pass", "pass"], "{}", run.output);
+    assert_eq!(cluster.on("n1", "uniq -c /run/parents | awk '{ printf $1 }'"), "322");
+    let [first, second] = ["a", "b"].map(|name| cluster.log(&run, &format!("custom.{name}.run"), "n1"));
+    assert!(first.contains("\nfirst\u{fffd}\n") && first.ends_with("(exit status 0)\n"), "{first}");
+    assert!(second.starts_with("$ sh") && second.contains("\nsecond\n") && !second.contains("first"), "{second}");
+    cluster.assert_clean();
+}

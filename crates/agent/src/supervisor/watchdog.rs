@@ -60,6 +60,10 @@ impl Watchdog {
         self.heard = self.heard.map(|heard| heard + time);
     }
 
+    pub fn is_finished(&self) -> bool {
+        self.finished
+    }
+
     pub fn told_only_of_success(&self) -> bool {
         self.finished && !self.troubled
     }

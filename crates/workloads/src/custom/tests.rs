@@ -41,5 +41,6 @@ fn figures_are_withheld_unless_the_command_ends_well() {
     assert_eq!(run("echo rate 1 PASSED; exit 3", ""), ["job-failed"]);
     assert_eq!(run("echo rate 1 PASSED; exec sleep 60", "deadline: 1s"), ["deadline-missed"]);
     assert_eq!(run("echo rate 1 PASSED; echo FAILED", "fails_on: FAILED"), ["custom-failed"]);
+    assert_eq!(run("echo rate 1 PASSED; sleep 4 & printf FAILED", "fails_on: FAILED"), ["custom-failed"]);
     assert_eq!(run("[no-such-program]", ""), ["tool-missing"]);
 }

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use shakedown_model::event::Problem;
 use shakedown_model::job::NcclJob;
 
-use crate::process::text_lines;
+use crate::process::Lines;
 use crate::{Control, Result, unexplained};
 
 /// The lines worth keeping in a log that people read as a table.
@@ -19,7 +19,7 @@ pub fn follow(job: &NcclJob, control: &Control) -> Result<Arc<Mutex<Option<Strin
     let (found, control, planned) = (Arc::clone(&transport), control.clone(), job.ports.join(", "));
     let everything = job.env.get("NCCL_DEBUG_SUBSYS").is_some_and(|chosen| chosen != NcclJob::DEBUG_SUBSYSTEMS);
     std::thread::spawn(move || {
-        for line in text_lines(reader) {
+        for line in Lines::new(reader) {
             if everything || KEPT.iter().any(|kept| line.contains(kept)) {
                 eprintln!("# {}", line.trim());
             }

@@ -3,7 +3,6 @@
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::ExitStatus;
-use std::sync::mpsc::RecvTimeoutError;
 use std::time::{Duration, Instant};
 
 use rustix::process::Signal;
@@ -14,7 +13,7 @@ use shakedown_model::settings::Span;
 
 use crate::control::FinishLine;
 use crate::meter::Meter;
-use crate::process::Tool;
+use crate::process::{NoLine, Tool};
 use crate::{Control, Result, unexplained};
 
 /// No I/O for this long is a stall.
@@ -80,9 +79,9 @@ fn follow(
     let (mut reader, mut last, mut complained) = (Reader::default(), None, false);
     let (mut operations, mut moved, mut satisfied, mut interrupted) = (0, Instant::now(), false, false);
     loop {
-        let line = match fio.lines.recv_timeout(STALL.saturating_sub(moved.elapsed())) {
+        let line = match fio.lines.next_within(STALL.saturating_sub(moved.elapsed())) {
             Ok(line) if moved.elapsed() < STALL => line,
-            Err(RecvTimeoutError::Disconnected) => break,
+            Err(NoLine::Closed) => break,
             _ => return Err(Problem::new("storage-stalled", format!("{phase}: no I/O ended for {STALL:?}"))),
         };
         match reader.line(&line) {
