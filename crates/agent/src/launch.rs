@@ -53,18 +53,24 @@ pub struct Process {
     pub stays: bool,
 }
 
-/// A process that has done a job and waits, with the GPUs that it sees. It leaves when dropped.
+/// A process that has done a job and waits for another. It leaves when dropped.
 #[derive(Clone, Default)]
-pub struct Spare(Arc<Mutex<Option<(Process, Vec<GpuRef>)>>>);
+pub struct Spare(Arc<Mutex<Option<Waiting>>>);
+
+struct Waiting {
+    process: Process,
+    /// Those that its environment names.
+    gpus: Vec<GpuRef>,
+}
 
 impl Spare {
     pub fn keep(&self, process: Process, done: &Job) {
-        *self.0.lock().expect("no holder panics") = Some((process, done.gpus().to_vec()));
+        *self.0.lock().expect("no holder panics") = Some(Waiting { process, gpus: done.gpus().to_vec() });
     }
 
     /// One that does not suit the job is sent away.
     fn take_for(&self, job: &Job) -> Option<Process> {
-        let (mut process, gpus) = self.0.lock().expect("no holder panics").take()?;
+        let Waiting { mut process, gpus } = self.0.lock().expect("no holder panics").take()?;
         (may_share_a_process(job) && gpus == job.gpus() && (&mut process.ended).now_or_never().is_none())
             .then_some(process)
     }

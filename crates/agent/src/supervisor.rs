@@ -179,7 +179,7 @@ impl Supervisor {
         };
         let last_words = async {
             while let Some(Ok(bytes)) = log.next().await {
-                output.push(&bytes);
+                output.push(bytes.strip_suffix(&[LOG_END]).unwrap_or(&bytes));
             }
         };
         let _ = timeout(Duration::from_secs(5), async { tokio::join!(last_events, last_words) }).await;

@@ -83,6 +83,12 @@ impl Control {
         (self.sink)(event);
     }
 
+    /// The next job's first progress is then never taken for a repeat.
+    pub(crate) fn done(&self) {
+        self.last_progress.lock().expect("no reporter panics").0.clear();
+        self.send(Event::Done);
+    }
+
     /// Ends the job at once, from any thread: the others may be waiting for a peer that will never answer.
     pub(crate) fn abort(&self, problem: Problem) -> ! {
         eprintln!("{problem}");
@@ -159,6 +165,19 @@ fn leave_with_children() -> ! {
         let _ = rustix::process::kill_current_process_group(rustix::process::Signal::KILL);
     }
     shakedown_gpu::leave_at_once(1)
+}
+
+#[test]
+fn a_job_reports_its_first_progress_though_the_one_before_had_the_same_phase() {
+    let (sender, events) = mpsc::channel();
+    let control = Control::alone(move |event| sender.send(event).unwrap());
+    control.progress("running");
+    control.done();
+    control.progress("running");
+    std::assert_matches!(
+        Vec::from_iter(events.try_iter())[..],
+        [Event::Progress { .. }, Event::Done, Event::Progress { .. }]
+    );
 }
 
 /// Runs a job as its own team. Returns its results as `check device: value or cause`, and then how it ended.

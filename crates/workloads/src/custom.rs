@@ -21,7 +21,7 @@ pub fn run(job: &CustomJob, control: &Control) -> Result<()> {
     let test = &job.test;
     let regex = |pattern: &str| Regex::new(pattern).map_err(|error| unexplained("a pattern", error));
     let fails_on = test.fails_on.as_deref().map(regex).transpose()?;
-    let seeker = |figure| Ok(Seeker { figure, regex: regex(&figure.pattern)?, matches: 0, last: String::new() });
+    let seeker = |figure| Ok(Seeker { figure, regex: regex(&figure.pattern)?, matches: 0, last: None });
     let mut seekers = test.figures.values().map(seeker).collect::<Result<Vec<_>>>()?;
     process::raise_limit(rustix::process::Resource::Memlock);
 
@@ -30,10 +30,10 @@ pub fn run(job: &CustomJob, control: &Control) -> Result<()> {
     let mut command = command(job, &port.ok_or_else(|| unexplained("the first node", "named no port"))?)?;
     control.progress_within(&format!("running {}", job.name), test.deadline + PATIENCE);
     let (start, mut failure) = (Instant::now(), None);
-    let ended = Tool::spawn(&mut command, &test.command.0[1..].join(" "))?.follow(test.deadline, |text| {
+    let mut read = |text: &str, is_whole: bool| {
         // A progress bar rewrites its line.
         for line in text.split('\r') {
-            seekers.iter_mut().for_each(|seeker| seeker.see(line));
+            seekers.iter_mut().for_each(|seeker| seeker.see(line, is_whole));
             if failure.is_none() && fails_on.as_ref().is_some_and(|regex| regex.is_match(line)) {
                 let problem = failure.insert(Problem::new("custom-failed", quoted(line)));
                 // At once, so that it outlasts a stop. In a team, the line may only mean that a partner was stopped.
@@ -42,7 +42,15 @@ pub fn run(job: &CustomJob, control: &Control) -> Result<()> {
                 }
             }
         }
-    });
+    };
+    let mut tool = Tool::spawn(&mut command, &test.command.0[1..].join(" "))?;
+    let ended = tool.follow(test.deadline, |line| read(line, true));
+    // While something that the command started keeps its output open, the last line may be cut anywhere.
+    if let Some(text) = tool.lines.unfinished() {
+        eprintln!("{text}");
+        read(&text, false);
+    }
+    drop(tool);
     if offspring::any() {
         control.progress_within("ending what the command started", offspring::KILL_LIMIT + PATIENCE);
     }
@@ -104,19 +112,22 @@ struct Seeker<'a> {
     figure: &'a CustomFigure,
     regex: Regex,
     matches: u64,
-    last: String,
+    /// `None` if its line had not ended.
+    last: Option<String>,
 }
 
 impl Seeker<'_> {
-    fn see(&mut self, line: &str) {
+    fn see(&mut self, line: &str, is_whole: bool) {
         if let Some(found) = self.regex.captures(line) {
             self.matches += 1;
-            self.last = quoted(found.iter().last().flatten().map_or("", |part| part.as_str()));
+            self.last = is_whole.then(|| quoted(found.iter().last().flatten().map_or("", |part| part.as_str())));
         }
     }
 
     fn figure(&self) -> Result<Figure> {
         let Self { matches, last, .. } = self;
+        let cut = || Problem::new("figure-missing", "its last line had no end, and the output was still open");
+        let last = last.as_ref().ok_or_else(cut)?;
         let Some(one) = self.figure.one() else { return Ok(Figure::new(*matches as f64, format!("printed `{last}`"))) };
         let value = last.parse::<f64>().ok().map(|number| number * one.value).filter(|value| value.is_finite());
         let value = value.ok_or_else(|| Problem::new("figure-missing", format!("`{last}` is not a number")))?;

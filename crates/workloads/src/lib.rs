@@ -27,7 +27,7 @@ use std::process::ExitCode;
 pub use control::Control;
 pub use copy::between_cards;
 pub use memory::test_patterns;
-use shakedown_model::event::{Event, Problem};
+use shakedown_model::event::Problem;
 use shakedown_model::job::Job;
 use shakedown_model::protocol::LOG_END;
 
@@ -46,7 +46,7 @@ pub fn serve(stays: bool) -> ExitCode {
             }
             control.abort(problem);
         }
-        control.send(Event::Done);
+        control.done();
         if !stays || offspring::any() || std::io::stderr().write_all(&[LOG_END]).is_err() {
             break;
         }

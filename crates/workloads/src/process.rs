@@ -65,19 +65,8 @@ impl Tool {
     }
 
     /// Copies the output to the log and hands it to `each`, until the tool and its output end. It gets no input.
-    pub fn follow(mut self, deadline: Duration, mut each: impl FnMut(&str)) -> Result<ExitStatus> {
+    pub fn follow(&mut self, deadline: Duration, mut each: impl FnMut(&str)) -> Result<ExitStatus> {
         drop(self.input());
-        let mut take = |line: String| {
-            eprintln!("{line}");
-            each(&line);
-        };
-        let outcome = self.read_until_ended(deadline, &mut take);
-        // The last line may lack its end, while something that the tool started keeps the pipe open.
-        self.lines.unfinished().into_iter().for_each(take);
-        outcome
-    }
-
-    fn read_until_ended(&mut self, deadline: Duration, mut take: impl FnMut(String)) -> Result<ExitStatus> {
         let (start, mut reaped, mut ended) = (Instant::now(), Instant::now(), None);
         while start.elapsed() < deadline {
             ended = self.child.try_wait().map_err(|error| unexplained("waiting for a tool", error))?;
@@ -86,7 +75,10 @@ impl Tool {
                 reaped = Instant::now();
             }
             match (self.lines.next_within(if ended.is_some() { LINGER } else { LOOK }), ended) {
-                (Ok(line), _) => take(line),
+                (Ok(line), _) => {
+                    eprintln!("{line}");
+                    each(&line);
+                }
                 (Err(_), Some(status)) => return Ok(status),
                 (Err(NoLine::Closed), None) if matches!(self.child.try_wait(), Ok(None)) => {
                     std::thread::sleep((LOOK / 20).min(start.elapsed() / 4));

@@ -37,6 +37,12 @@ fn a_figure_that_is_not_a_finite_number_is_missing() {
 }
 
 #[test]
+fn a_figure_in_a_line_that_may_be_cut_off_is_missing() {
+    let told = run("echo rate 900; (printf 'rate 9'; sleep 4; echo 50) &", "");
+    assert_eq!(told, ["custom.t.rate: figure-missing", "done"]);
+}
+
+#[test]
 fn figures_are_withheld_unless_the_command_ends_well() {
     assert_eq!(run("echo rate 1 PASSED; exit 3", ""), ["job-failed"]);
     assert_eq!(run("echo rate 1 PASSED; exec sleep 60", "deadline: 1s"), ["deadline-missed"]);
