@@ -72,6 +72,10 @@ pub struct MetadataJob {
 impl MetadataJob {
     /// Each is also the name of one of fio's engines.
     pub const OPERATIONS: [&str; 6] = ["filecreate", "filestat", "filedelete", "dircreate", "dirstat", "dirdelete"];
+    /// One round of them can be over in moments, so the figure is the median of several.
+    pub const ROUNDS: u32 = 3;
+    /// After a first round of this length, no other follows. On a server that many nodes share, one may take minutes.
+    pub const LONG_ROUND: Duration = Duration::from_secs(8);
 
     pub fn subject(operation: &str) -> Subject {
         Subject::new(format!("storage.meta.{operation}"), None)

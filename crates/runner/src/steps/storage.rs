@@ -7,7 +7,7 @@ use std::time::Duration;
 use shakedown_judge::Fleet;
 use shakedown_model::host::Host;
 use shakedown_model::job::{DaliJob, GpuRef, Job, MetadataJob, StorageJob, Workspace};
-use shakedown_model::settings::{DataSet, Test};
+use shakedown_model::settings::{DataSet, Span, Test};
 use shakedown_model::units::Bytes;
 
 use super::{DraftWave, Wanted};
@@ -49,7 +49,8 @@ fn job(fleet: &Fleet, test: Test, host: &Host, workspace: Workspace, wanted: Wan
         Test::Dali => return dali(fleet, host, workspace, wanted),
         Test::StorageMetadata => {
             let job = MetadataJob { threads: settings.meta_threads, files: settings.meta_files, workspace };
-            return (Job::Metadata(job), Duration::from_secs(15));
+            let time = metadata_time(&job);
+            return (Job::Metadata(job), time);
         }
         Test::Storage125k => (125 * Bytes::KIB, settings.kib125_threads),
         Test::StorageIops => (4 * Bytes::KIB, settings.iops_threads),
@@ -57,8 +58,21 @@ fn job(fleet: &Fleet, test: Test, host: &Host, workspace: Workspace, wanted: Wan
     };
     let job = StorageJob { test, block: Bytes(block), threads, settings: settings.clone(), read_time: None, workspace };
     let passes = if job.lays_out_first() { 2.5 } else { 2.0 };
-    // A rate is seldom steady at the first moment that it may be, and fio takes a while to start and to stop.
-    (Job::Storage(job), (settings.time.min.mul_f64(1.15) + Duration::from_secs(1)).mul_f64(passes))
+    // fio takes a while to start and to stop.
+    (Job::Storage(job), (until_steady(settings.time, 0.2) + Duration::from_secs(1)).mul_f64(passes))
+}
+
+/// A whole team is seldom steady at the first moment that it may be, and uses a share of the time that is left.
+fn until_steady(span: Span, share: f64) -> Duration {
+    span.min + span.max.saturating_sub(span.min).mul_f64(share)
+}
+
+fn metadata_time(job: &MetadataJob) -> Duration {
+    // The seconds that fio takes to start, and the operations that a node is taken to do each second.
+    let (start, rate) = (0.5, 30e3);
+    let each = start + f64::from(job.threads) * f64::from(job.files) / rate;
+    let round = Duration::from_secs_f64(each * MetadataJob::OPERATIONS.len() as f64);
+    round * if round < MetadataJob::LONG_ROUND { MetadataJob::ROUNDS } else { 1 }
 }
 
 fn dali(fleet: &Fleet, host: &Host, workspace: Workspace, wanted: Wanted) -> (Job, Duration) {
@@ -92,15 +106,16 @@ fn dali_seconds(job: &DaliJob, cores: f64) -> f64 {
     let sizes = BTreeSet::from_iter(job.data_sets.iter().map(|set| set.pixels()));
     let encoding = sizes.iter().sum::<usize>() as f64 * images / encoded / cores;
     let writing: f64 = job.data_sets.iter().map(|set| set.image_bytes() * images / written).sum();
-    let (least, most) = (job.time.min.as_secs_f64(), job.time.max.as_secs_f64());
+    // Work that comes in whole batches steadies later than fio's.
+    let (usual, most) = (until_steady(job.time, 0.5).as_secs_f64(), job.time.max.as_secs_f64());
     let pass = |set: &DataSet| {
         if !job.gpus.is_empty() {
-            return START + least;
+            return START + usual;
         }
         // Three batches warm up, and it takes four more to see a steady rate.
         let size = if set.is_large() { job.batch_large } else { job.batch_small };
         let batch = f64::from(size) * set.pixels() as f64 / decoded / cores.min(job.threads.into());
-        START + 3.0 * batch + (4.0 * batch).min((most / batch).ceil() * batch).max(least)
+        START + 3.0 * batch + (4.0 * batch).min((most / batch).ceil() * batch).max(usual)
     };
     encoding + writing + job.data_sets.iter().map(pass).sum::<f64>()
 }

@@ -1,6 +1,6 @@
 //! Rates of creating, looking up and removing files and folders, through fio's metadata engines.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use shakedown_model::event::Figure;
 use shakedown_model::job::MetadataJob;
@@ -10,8 +10,6 @@ use super::fio;
 use super::folder::Folder;
 use crate::{Control, Result, unexplained};
 
-/// One round can be over in milliseconds, so the figure is the median of several.
-const ROUNDS: usize = 3;
 /// A round of fewer seconds than this is mostly the start of its threads, and fio times it only to the millisecond.
 const SHORTEST: f64 = 0.2;
 
@@ -21,7 +19,7 @@ pub fn run(job: &MetadataJob, control: &Control) -> Result<()> {
     let count = u64::from(job.threads) * u64::from(job.files);
     folder.room(count * 2, count * 8192)?;
     let mut rates = MetadataJob::OPERATIONS.map(|_| Ok(Vec::new()));
-    for _ in 0..ROUNDS {
+    let round = || {
         for (operation, rates) in MetadataJob::OPERATIONS.iter().zip(&mut rates) {
             control.meet(None);
             if let Ok(so_far) = rates {
@@ -31,15 +29,28 @@ pub fn run(job: &MetadataJob, control: &Control) -> Result<()> {
                 }
             }
         }
-    }
+    };
+    let rounds = repeat_if_short(MetadataJob::LONG_ROUND, control, round);
     for (operation, rates) in MetadataJob::OPERATIONS.iter().zip(rates) {
-        let note = format!("{} threads, {count} entries, median of {ROUNDS} rounds", job.threads);
+        let note = format!("{} threads, {count} entries, {rounds}", job.threads);
         let rate = rates.map(|rates| median(rates).unwrap_or(0.0));
         let figure = rate.map(|rate| Figure { indicative: count as f64 / rate < SHORTEST, ..Figure::new(rate, note) });
         control.result(MetadataJob::subject(operation), figure);
     }
     folder.remove();
     Ok(())
+}
+
+/// The team repeats the round together or not at all. Returns how the figures came about.
+fn repeat_if_short(long: Duration, control: &Control, mut round: impl FnMut()) -> String {
+    control.meet(None);
+    let start = Instant::now();
+    round();
+    if control.meet((start.elapsed() >= long).then(|| "enough".to_owned())).is_some() {
+        return "one round".to_owned();
+    }
+    (1..MetadataJob::ROUNDS).for_each(|_| round());
+    format!("median of {} rounds", MetadataJob::ROUNDS)
 }
 
 fn measure(job: &MetadataJob, operation: &str, folder: &Folder, control: &Control) -> Result<f64> {
@@ -66,4 +77,14 @@ fn measure(job: &MetadataJob, operation: &str, folder: &Folder, control: &Contro
         ));
     }
     Ok(planned as f64 / (totals.milliseconds.max(1) as f64 / 1e3))
+}
+
+#[test]
+fn only_a_short_round_is_repeated() {
+    let rounds = |long| {
+        let mut count = 0;
+        (repeat_if_short(long, &Control::alone(drop), || count += 1), count)
+    };
+    assert_eq!(rounds(Duration::MAX), ("median of 3 rounds".to_owned(), 3));
+    assert_eq!(rounds(Duration::ZERO), ("one round".to_owned(), 1));
 }
