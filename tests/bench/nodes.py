@@ -19,7 +19,7 @@ import measure
 
 CLUSTER = str(Path(__file__).resolve().parent.parent / "cluster")
 ROUNDS = 3
-SUITE = "tests: [custom]\niterations: 5\ncustom: {nothing: {command: ['true']}}\n"
+SUITE = "tests: [custom]\niterations: 15\ncustom: {nothing: {command: ['true']}}\n"
 
 
 def on_controller(command: Sequence[str | Path]) -> measure.Cost:
@@ -72,15 +72,15 @@ def compare(shakedown: str, pdsh: str, hosts: str, folder: Path) -> None:
         last = {kind: moment for moment, kind, _ in measure.records(folder / "logs")}
         # Claiming the nodes and preparing them.
         trips.append((last["prepared"] - last["planned"]) / 2)
-        first, *later = (seconds for _, _, seconds in measure.steps(folder / "logs"))
-        firsts.append(first)
-        jobs += later
+        steps = [seconds for _, _, seconds in measure.steps(folder / "logs")]
+        firsts.append(steps[0])
+        jobs += steps
         # The agents' sessions end meanwhile, which would slow the peer down.
         time.sleep(3)
         peers += [on_controller(over_open).seconds for _ in range(ROUNDS)]
     show("a request to every agent and back", trips)
     show("a step that runs `true` as a supervised job on every node, with its log", jobs)
-    show("the first such step, which starts the job processes", firsts)
+    show("the first of those in each run, which starts the job processes", firsts)
     show("pdsh true over open connections", peers)
     print(f"controller: {megabytes:.0f} MB")
 
