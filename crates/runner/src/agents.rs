@@ -68,10 +68,10 @@ impl Agents {
         self.redialled.remove(host);
     }
 
-    /// Puts the new lines to use, connected or still trying, and returns their hosts.
-    pub fn admit_redialled(&mut self) -> HashSet<Host> {
-        let hosts = self.redialled.keys().cloned().collect();
-        self.lines.extend(self.redialled.drain());
+    /// Puts the wanted new lines to use, connected or still trying, and returns their hosts.
+    pub fn admit_redialled(&mut self, is_wanted: impl Fn(&Host) -> bool) -> HashSet<Host> {
+        let hosts = self.redialled.keys().filter(|host| is_wanted(host)).cloned().collect();
+        self.lines.extend(self.redialled.extract_if(|host, _| is_wanted(host)));
         hosts
     }
 

@@ -131,9 +131,7 @@ impl<'a> Session<'a> {
     /// Surveys the nodes and plans the run. Nothing is stored, and nothing but the agent is put on a node.
     pub async fn plan(&mut self, leaves: BTreeMap<Host, String>, given: Vec<InEffect>) -> Result<(), RunError> {
         (self.watcher)(Progress::Busy(format!("surveying {}", counted(self.evidence().hosts().count(), "node"))));
-        for (host, inventory) in self.survey(&self.connected()).await? {
-            self.recorder.add(Record::Surveyed { host, inventory })?;
-        }
+        self.survey_all().await?;
         let plan = planner::plan(self.evidence(), &self.images(), leaves, given);
         self.recorder.add(Record::Planned(Box::new(plan)))
     }

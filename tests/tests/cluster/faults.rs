@@ -84,6 +84,20 @@ fn the_jobs_of_an_agent_that_left_by_itself_are_repeated() {
 }
 
 #[test]
+fn a_node_whose_line_breaks_during_the_survey_is_surveyed_again() {
+    let cluster = Cluster::up("n1:bare n2:bare");
+    cluster.on("n2", "mkfifo /run/slow && mount --bind /run/slow /proc/cpuinfo");
+    let child = cluster.start(&format!("shakedown run-stg-iops {BRIEF} logs n1,n2"));
+    // Opening the pipe waits until the survey reads it.
+    cluster.on(
+        "n2",
+        "timeout 60 sh -c \"exec 3>/run/slow; umount -l /proc/cpuinfo; pkill -KILL -f '^/var/tmp/.* agent'\"",
+    );
+    cluster.finish(child).expect(0, &["node-outage n2"]);
+    cluster.assert_clean();
+}
+
+#[test]
 fn a_node_whose_line_breaks_while_it_gets_the_image_joins_the_others_late() {
     let cluster = Cluster::up("n1 n2");
     crate::slurm::import_image(&cluster, "n2", "small");

@@ -46,15 +46,28 @@ impl<'a> Session<'a> {
         Ok(Course::new(&self.fleet()))
     }
 
+    /// The plan has no place for a node without a survey, so one whose line breaks before its answer is waited for now.
+    pub(super) async fn survey_all(&mut self) -> Result<(), RunError> {
+        let mut hosts = self.connected();
+        while !hosts.is_empty() {
+            for (host, inventory) in self.survey(&hosts).await? {
+                let broke_off = self.evidence().node(&host).lost.clone().filter(|_| self.agents.is_connected(&host));
+                if let Some(problem) = broke_off {
+                    self.recorder.rejoin(&host, Some(Problem::new("node-outage", problem)))?;
+                }
+                self.recorder.add(Record::Surveyed { host, inventory })?;
+            }
+            let is_unsurveyed = |host: &Host| self.recorder.evidence.inventory(host).is_none();
+            hosts = Vec::from_iter(self.agents.admit_redialled(is_unsurveyed));
+        }
+        Ok(())
+    }
+
     /// Waits for the nodes whose lines have broken. Returns whether any is back.
     pub(super) async fn recover(&mut self) -> Result<bool, RunError> {
         let mut any = false;
         loop {
-            let mut redialled = self.agents.admit_redialled();
-            // The plan has no place for a node that was lost before its survey.
-            for host in redialled.extract_if(|host| self.recorder.evidence.inventory(host).is_none()) {
-                self.agents.hang_up(&host);
-            }
+            let redialled = self.agents.admit_redialled(|_| true);
             if redialled.is_empty() {
                 return Ok(any);
             }
