@@ -88,6 +88,18 @@ impl Attempt<'_> {
         self.observation.figure().is_some_and(|figure| !(figure.indicative && self.is_slow()))
     }
 
+    fn firm_value(&self) -> Option<f64> {
+        self.observation.figure().filter(|figure| !figure.indicative).map(|figure| figure.value)
+    }
+
+    /// What its peers may be held to.
+    fn level(&self) -> Option<f64> {
+        match &self.task.job {
+            Job::Metadata(job) => self.observation.figure().map(|figure| figure.value.min(job.highest_rate())),
+            _ => self.firm_value(),
+        }
+    }
+
     pub fn is_slow(&self) -> bool {
         self.observation.figure().zip(self.limit).is_some_and(|(figure, limit)| figure.value < limit)
     }
@@ -175,9 +187,8 @@ fn set_limits(all: &mut [Series]) {
     for (position, series) in all.iter().enumerate() {
         series.peers.iter().for_each(|&group| groups.entry(group).or_default().push(position));
     }
-    let value = |attempt: &Attempt| attempt.observation.figure().filter(|f| !f.indicative).map(|figure| figure.value);
     for members in groups.values() {
-        let mut firsts: Vec<f64> = members.iter().filter_map(|&member| value(&all[member].attempts[0])).collect();
+        let mut firsts: Vec<f64> = members.iter().filter_map(|&member| all[member].attempts[0].level()).collect();
         firsts.sort_unstable_by(f64::total_cmp);
         let of_others = |own: f64| {
             let middle = (firsts.len() - 1) / 2;
@@ -186,7 +197,7 @@ fn set_limits(all: &mut [Series]) {
         let mut repeated = Vec::new();
         for &member in members {
             let Series { spec, attempts, .. } = &mut all[member];
-            if let Some(own) = value(&attempts[0]) {
+            if let Some(own) = attempts[0].firm_value() {
                 attempts.iter_mut().for_each(|attempt| attempt.hold_to(&spec.rule, of_others(own)));
             }
             // A GPU's figures are steady, and its first limit rests on the whole fleet.
@@ -197,7 +208,7 @@ fn set_limits(all: &mut [Series]) {
         for round in 1..MOST_ATTEMPTS {
             let sound = repeated.iter().map(|&member| &all[member]).filter(|series| !series.attempts[0].is_slow());
             let beside = sound.flat_map(|series| &series.attempts).filter(|attempt| attempt.round == round);
-            let Some(reference) = median(beside.filter_map(value)) else { continue };
+            let Some(reference) = median(beside.filter_map(Attempt::level)) else { continue };
             for &member in &repeated {
                 let Series { spec, attempts, .. } = &mut all[member];
                 let compared = attempts.iter_mut().filter(|attempt| attempt.round == round);

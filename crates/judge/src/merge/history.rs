@@ -140,8 +140,10 @@ impl<'a> Results<'a> {
         if !same.is_empty() {
             // Few nodes take part in a retest, and may be slow together, so the limit that was missed still holds.
             let floor = check.limit.filter(|limit| check.value.is_some_and(|value| value < *limit));
+            // Metadata that is too quick to time is above any limit that its peers can set.
+            let counts = |new: &Check| !new.indicative || test_of(&new.id) == Some(Test::StorageMetadata);
             let reaches =
-                |new: &&Check| is_open(new) || floor.is_none_or(|floor| !new.indicative && new.value >= Some(floor));
+                |new: &&Check| is_open(new) || floor.is_none_or(|floor| counts(new) && new.value >= Some(floor));
             let worst = same.iter().copied().max_by_key(|new| new.status);
             return worst.filter(|_| same.iter().all(|new| will_do(new) && reaches(new)));
         }

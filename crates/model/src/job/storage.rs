@@ -74,8 +74,18 @@ impl MetadataJob {
     pub const OPERATIONS: [&str; 6] = ["filecreate", "filestat", "filedelete", "dircreate", "dirstat", "dirdelete"];
     /// One round of them can be over in moments, so the figure is the median of several.
     pub const ROUNDS: u32 = 3;
-    /// After a first round of this length, no other follows. On a server that many nodes share, one may take minutes.
-    pub const LONG_ROUND: Duration = Duration::from_secs(8);
+    /// After a first round of this length, twice the usual, no other follows. On a shared server one may take minutes.
+    pub const LONG_ROUND: Duration = Duration::from_secs(15);
+
+    pub fn entries(&self) -> u64 {
+        u64::from(self.threads) * u64::from(self.files)
+    }
+
+    /// An operation of under 0.2 s is mostly the start of its threads, and fio times it only to the millisecond. So a
+    /// higher figure is indicative, and shows only that this rate was reached.
+    pub fn highest_rate(&self) -> f64 {
+        self.entries() as f64 / 0.2
+    }
 
     pub fn subject(operation: &str) -> Subject {
         Subject::new(format!("storage.meta.{operation}"), None)

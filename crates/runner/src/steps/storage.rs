@@ -70,7 +70,7 @@ fn until_steady(span: Span, share: f64) -> Duration {
 fn metadata_time(job: &MetadataJob) -> Duration {
     // The seconds that fio takes to start, and the operations that a node is taken to do each second.
     let (start, rate) = (0.5, 30e3);
-    let each = start + f64::from(job.threads) * f64::from(job.files) / rate;
+    let each = start + job.entries() as f64 / rate;
     let round = Duration::from_secs_f64(each * MetadataJob::OPERATIONS.len() as f64);
     round * if round < MetadataJob::LONG_ROUND { MetadataJob::ROUNDS } else { 1 }
 }

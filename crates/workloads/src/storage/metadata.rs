@@ -10,13 +10,10 @@ use super::fio;
 use super::folder::Folder;
 use crate::{Control, Result, unexplained};
 
-/// A round of fewer seconds than this is mostly the start of its threads, and fio times it only to the millisecond.
-const SHORTEST: f64 = 0.2;
-
 pub fn run(job: &MetadataJob, control: &Control) -> Result<()> {
     control.progress_within("preparing", fio::PATIENCE);
     let folder = Folder::create(&job.workspace, "stg-meta")?;
-    let count = u64::from(job.threads) * u64::from(job.files);
+    let count = job.entries();
     folder.room(count * 2, count * 8192)?;
     let mut rates = MetadataJob::OPERATIONS.map(|_| Ok(Vec::new()));
     let round = || {
@@ -34,7 +31,7 @@ pub fn run(job: &MetadataJob, control: &Control) -> Result<()> {
     for (operation, rates) in MetadataJob::OPERATIONS.iter().zip(rates) {
         let note = format!("{} threads, {count} entries, {rounds}", job.threads);
         let rate = rates.map(|rates| median(rates).unwrap_or(0.0));
-        let figure = rate.map(|rate| Figure { indicative: count as f64 / rate < SHORTEST, ..Figure::new(rate, note) });
+        let figure = rate.map(|rate| Figure { indicative: rate > job.highest_rate(), ..Figure::new(rate, note) });
         control.result(MetadataJob::subject(operation), figure);
     }
     folder.remove();
@@ -69,7 +66,7 @@ fn measure(job: &MetadataJob, operation: &str, folder: &Folder, control: &Contro
     ];
     let start = Instant::now();
     let totals = fio::run(operation, &options, control)?;
-    let planned = u64::from(job.threads) * u64::from(job.files);
+    let planned = job.entries();
     if totals.total_ios != planned {
         return Err(unexplained(
             operation,

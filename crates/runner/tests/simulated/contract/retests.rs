@@ -87,6 +87,27 @@ fn a_slow_node_is_not_cleared_by_slow_partners_absent_partners_another_disk_or_a
 }
 
 #[test]
+fn slow_metadata_is_named_beside_peers_too_quick_to_time_and_is_cleared_by_becoming_one() {
+    for (nodes, shared) in [(2, false), (4, false), (4, true)] {
+        let with_n2_taking = |seconds: f64| {
+            let cluster = Cluster::new(nodes, 1, 0).tests(&[Test::StorageMetadata]);
+            let storage = &cluster.settings.storage;
+            let entries = f64::from(storage.meta_threads * storage.meta_files);
+            cluster.with(|cluster| cluster.shared_storage = shared).fault(move |scene, answer| {
+                let seconds = if scene.on("n2") { seconds } else { 0.01 };
+                answer.figures("storage.", |figure| {
+                    (figure.value, figure.indicative) = (entries / seconds, seconds < 0.2)
+                });
+            })
+        };
+        with_n2_taking(0.3).run().shows(&"...."[..nodes], &[]);
+        let mut logs = Logs::of(with_n2_taking(0.5));
+        logs.judged().shows(&".F.."[..nodes], &["slow-storage n2"]);
+        logs.retest(|| with_n2_taking(0.1)).judged().shows(&"...."[..nodes], &[]);
+    }
+}
+
+#[test]
 fn wrong_data_stands_against_a_passed_retest_until_a_repair_is_recorded() {
     let mut logs = Logs::of(gpus(3).fault(wrong_values("n2"))).retest(|| gpus(3));
     let run = logs.judged();
