@@ -1,5 +1,5 @@
-# About a minute: shows that every part works. Too short and too small to sign for.
-tests: [gemm, cpu-gemm, nccl, stg-bw, stg-iops, dali]
+# About a minute, without the link, 125 KiB and metadata tests. Too short and too small to sign for.
+tests: [gemm, cpu-gemm, nccl, stg-bw, stg-iops, dali, dcgm, custom]
 
 gemm:
   precisions: [bf16, fp16]

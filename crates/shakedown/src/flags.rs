@@ -53,7 +53,7 @@ pub struct Flags {
     precision: Vec<Precision>,
     /// The level of DCGM's diagnostic, from 1 (seconds) to 4 (hours) [default: 1]
     #[arg(long, value_name = "N", help_heading = "GPUs")]
-    level: Option<u32>,
+    pub level: Option<u32>,
 
     /// The interface on which the nodes reach each other [default: as found]
     #[arg(long, value_name = "NAME", help_heading = "Network")]
@@ -252,6 +252,14 @@ mod tests {
     use super::*;
 
     /// The simulated and the cluster tests follow each of these settings on to its job.
+    #[test]
+    fn no_built_in_suite_drops_the_tests_that_run_only_if_asked_for() {
+        for suite in ["quick", "standard", "burn-in"] {
+            let tests = Layers::built_in(suite).unwrap().settings().unwrap().tests;
+            assert!(tests.contains(&Test::Dcgm) && tests.contains(&Test::Custom), "{suite}");
+        }
+    }
+
     #[test]
     fn each_flag_sets_its_setting() {
         let cases = [

@@ -99,6 +99,7 @@ fn bad_input_exits_2_with_its_cause_and_leaves_earlier_runs_alone() {
         ("--bw-threads 0 logs n1", "--bw-threads: storage.bw_threads must be from 1"),
         ("--stg-extra-flags --filename=/dev/null logs n1", "choose fio's files"),
         ("--ssh-config logs logs n1", "logs: Is a directory"),
+        ("--level 3 --set tests=[gemm] logs n1", "`tests` leaves it out"),
         ("--image bad.yaml logs n1", "is not a bundle"),
     ];
     for (arguments, words) in cases {
