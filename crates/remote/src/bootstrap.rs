@@ -17,6 +17,9 @@ const LOGGED_IN: &str = "shakedown: logged in";
 const SEND: &str = "shakedown: send";
 const NO_FOLDER: &str = "shakedown: no folder";
 
+/// What ssh prints when its connection breaks, if it prints anything.
+const BROKEN_LINE: [&str; 4] = ["closed by remote host", "Connection reset", "Broken pipe", "not responding"];
+
 /// For the login, for each piece of the agent that the node is sent, and for the agent's start.
 const START_LIMIT: Duration = Duration::from_secs(60);
 const PIECE: usize = 256 << 10;
@@ -100,7 +103,7 @@ impl<'a> Handshake<'a> {
             } else if let Some(agent) = self.unsent.take_if(|_| says(SEND)) {
                 if let Err(error) = agent.send(&mut self.channel.input).await {
                     let why = complaint(self.channel.ended).await.unwrap_or_else(|| error.to_string());
-                    return Err(Problem::new("unreachable", format!("while it was sent the agent: {why}")));
+                    return Err(Problem::new("node-lost", format!("while it was sent the agent: {why}")));
                 }
                 deadline = Instant::now() + limit;
             } else if let Some(printed) = &mut self.login {
@@ -116,7 +119,16 @@ impl<'a> Handshake<'a> {
     async fn why_it_ended(self) -> Problem {
         let ended = self.channel.ended;
         match self.login.map(|printed| printed.text()) {
-            None => Problem::new("agent-cannot-start", last_words(ended).await),
+            // The last megabytes of the agent may have been written, and yet not have arrived.
+            None => match complaint(ended).await {
+                Some(words) if !BROKEN_LINE.iter().any(|sign| words.contains(sign)) => {
+                    Problem::new("agent-cannot-start", words)
+                }
+                words => {
+                    let why = words.as_deref().unwrap_or("the connection closed");
+                    Problem::new("node-lost", format!("before its agent had answered: {why}"))
+                }
+            },
             Some(printed) if printed.is_empty() => Problem::new("login-failed", last_words(ended).await),
             Some(printed) => {
                 let both = format!("{printed}\n{}", complaint(ended).await.unwrap_or_default());
@@ -153,8 +165,13 @@ mod tests {
     #[tokio::test]
     async fn a_connection_that_breaks_during_the_sending_is_not_blamed_on_the_binary() {
         let node = format!("echo {LOGGED_IN}; echo {SEND}; echo Connection reset by peer >&2; exit 255");
-        let wanted = Problem::new("unreachable", "while it was sent the agent: Connection reset by peer");
+        let wanted = Problem::new("node-lost", "while it was sent the agent: Connection reset by peer");
         assert_eq!(shake_hands(&node, START_LIMIT).await, Err(wanted));
+        for words in ["", "Connection to n1 closed by remote host."] {
+            let node =
+                format!("echo {LOGGED_IN}; echo {SEND}; head -c {} >/dev/null; echo {words} >&2; exit 255", PIECE * 8);
+            assert_eq!(shake_hands(&node, START_LIMIT).await.unwrap_err().cause, "node-lost");
+        }
     }
 
     #[tokio::test]

@@ -70,8 +70,11 @@ impl Agents {
 
     /// Puts the wanted new lines to use, connected or still trying, and returns their hosts.
     pub fn admit_redialled(&mut self, is_wanted: impl Fn(&Host) -> bool) -> HashSet<Host> {
-        let hosts = self.redialled.keys().filter(|host| is_wanted(host)).cloned().collect();
-        self.lines.extend(self.redialled.extract_if(|host, _| is_wanted(host)));
+        let mut hosts = HashSet::new();
+        for (host, line) in self.redialled.extract_if(|host, _| is_wanted(host)) {
+            hosts.insert(host.clone());
+            self.lines.insert(host, line);
+        }
         hosts
     }
 

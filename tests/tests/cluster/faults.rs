@@ -84,6 +84,18 @@ fn the_jobs_of_an_agent_that_left_by_itself_are_repeated() {
 }
 
 #[test]
+fn a_node_whose_line_breaks_while_it_gets_the_agent_gets_it_again() {
+    let cluster = Cluster::up("n1:bare n2:bare");
+    cluster.control("link n2 1mbit");
+    let child = cluster.start(&format!("shakedown run-stg-iops {BRIEF} logs n1,n2"));
+    wait_until("the agent is on its way", || cluster.runs_on("n2", "^head -c [0-9]*$"));
+    cluster.on("n2", "pkill -KILL -f '^sshd.*root'");
+    cluster.control("link n2 10gbit");
+    cluster.finish(child).expect(0, &["node-outage n2"]);
+    cluster.assert_clean();
+}
+
+#[test]
 fn a_node_whose_line_breaks_during_the_survey_is_surveyed_again() {
     let cluster = Cluster::up("n1:bare n2:bare");
     cluster.on("n2", "mkfifo /run/slow && mount --bind /run/slow /proc/cpuinfo");

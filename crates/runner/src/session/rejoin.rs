@@ -51,9 +51,8 @@ impl<'a> Session<'a> {
         let mut hosts = self.connected();
         while !hosts.is_empty() {
             for (host, inventory) in self.survey(&hosts).await? {
-                let broke_off = self.evidence().node(&host).lost.clone().filter(|_| self.agents.is_connected(&host));
-                if let Some(problem) = broke_off {
-                    self.recorder.rejoin(&host, Some(Problem::new("node-outage", problem)))?;
+                if let Some(outage) = outage(self.evidence(), &host).filter(|_| self.agents.is_connected(&host)) {
+                    self.recorder.rejoin(&host, Some(outage))?;
                 }
                 self.recorder.add(Record::Surveyed { host, inventory })?;
             }
@@ -85,12 +84,11 @@ impl<'a> Session<'a> {
             let (evidence, connected) = (self.evidence(), self.agents.is_connected(&host));
             let Some(before) = evidence.inventory(&host).filter(|_| connected) else { continue };
             let (lost, restarted) = (evidence.node(&host).lost.as_ref(), before.boot != now.boot);
-            // Any other loss is that of a resume which could not get to the node.
-            let broke_off = lost.filter(|problem| problem.cause == "node-lost");
+            let outage = outage(evidence, &host);
             // The controller's own machine may have been brought down by the very load that it was under.
             let took_controller = || (evidence.was_cut_off() || lost.is_some()) && may_be_own(evidence, &host, before);
             let gap = blind.contains(&host).then(|| Problem::new("watch-lost", "the node has no record of its end"));
-            if restarted && (!resumed || broke_off.is_some() || took_controller()) {
+            if restarted && (!resumed || outage.is_some() || took_controller()) {
                 unfit.push((host, Problem::new("node-restarted", "it answers again, from a new boot")));
             } else if let Some(change) = change(before, &now) {
                 unfit.push((host, Problem::new("node-changed", change)));
@@ -99,7 +97,7 @@ impl<'a> Session<'a> {
                 self.recorder.add(Record::Surveyed { host: host.clone(), inventory })?;
                 self.recorder.rejoin(&host, gap.or(Some(Problem::new("restarted-between", "it is on a new boot"))))?;
             } else {
-                self.recorder.rejoin(&host, gap.or(broke_off.map(|problem| Problem::new("node-outage", problem))))?;
+                self.recorder.rejoin(&host, gap.or(outage))?;
             }
         }
         self.set_aside(unfit)?;
@@ -135,6 +133,12 @@ impl<'a> Session<'a> {
         }
         Ok(blind)
     }
+}
+
+/// What is noted of a node whose line broke. Any other loss is that of a resume which could not get to it.
+fn outage(evidence: &Evidence, host: &Host) -> Option<Problem> {
+    let lost = evidence.node(host).lost.as_ref().filter(|problem| problem.cause == "node-lost");
+    lost.map(|problem| Problem::new("node-outage", problem))
 }
 
 /// Whether the controller may have run on the node. Slurm runs a batch script on the job's first.
