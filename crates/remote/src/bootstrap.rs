@@ -10,7 +10,7 @@ use shakedown_model::protocol::GREETING;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::time::{Instant, timeout, timeout_at};
 
-use crate::channel::{Channel, Tail, complaint, last_words};
+use crate::channel::{Channel, NO_WORDS, Tail, complaint, last_words};
 
 /// What the script prints.
 const LOGGED_IN: &str = "shakedown: logged in";
@@ -57,6 +57,7 @@ impl AgentFile {
 pub struct Handshake<'a> {
     channel: Channel,
     unsent: Option<&'a AgentFile>,
+    was_sent: bool,
     /// What the login has printed. `None` once the script runs, from when on a failure is the agent's.
     login: Option<Tail>,
 }
@@ -64,12 +65,12 @@ pub struct Handshake<'a> {
 impl<'a> Handshake<'a> {
     /// The channel leads to the program itself.
     pub fn direct(channel: Channel) -> Self {
-        Self { channel, unsent: None, login: None }
+        Self { channel, unsent: None, was_sent: false, login: None }
     }
 
     /// The channel leads to a login that was given [`AgentFile::command`].
     pub fn with_script(channel: Channel, agent: &'a AgentFile) -> Self {
-        Self { channel, unsent: Some(agent), login: Some(Tail::default()) }
+        Self { channel, unsent: Some(agent), was_sent: false, login: Some(Tail::default()) }
     }
 
     pub async fn until_script_runs(self, limit: Duration) -> Result<Self, Problem> {
@@ -105,7 +106,7 @@ impl<'a> Handshake<'a> {
                     let why = complaint(self.channel.ended).await.unwrap_or_else(|| error.to_string());
                     return Err(Problem::new("node-lost", format!("while it was sent the agent: {why}")));
                 }
-                deadline = Instant::now() + limit;
+                (deadline, self.was_sent) = (Instant::now() + limit, true);
             } else if let Some(printed) = &mut self.login {
                 printed.push(&line);
             }
@@ -119,16 +120,12 @@ impl<'a> Handshake<'a> {
     async fn why_it_ended(self) -> Problem {
         let ended = self.channel.ended;
         match self.login.map(|printed| printed.text()) {
-            // The last megabytes of the agent may have been written, and yet not have arrived.
-            None => match complaint(ended).await {
-                Some(words) if !BROKEN_LINE.iter().any(|sign| words.contains(sign)) => {
-                    Problem::new("agent-cannot-start", words)
-                }
-                words => {
-                    let why = words.as_deref().unwrap_or("the connection closed");
-                    Problem::new("node-lost", format!("before its agent had answered: {why}"))
-                }
-            },
+            None => {
+                let words = last_words(ended).await;
+                // The end of the agent may not have arrived. One that died without a word does so again from the cache.
+                let broke = BROKEN_LINE.iter().any(|sign| words.contains(sign)) || (self.was_sent && words == NO_WORDS);
+                Problem::new(if broke { "node-lost" } else { "agent-cannot-start" }, words)
+            }
             Some(printed) if printed.is_empty() => Problem::new("login-failed", last_words(ended).await),
             Some(printed) => {
                 let both = format!("{printed}\n{}", complaint(ended).await.unwrap_or_default());
@@ -189,6 +186,8 @@ mod tests {
     async fn a_failure_after_the_login_is_the_agents() {
         let node = format!("echo welcome; echo {LOGGED_IN}; echo Exec format error >&2; exit 126");
         assert_eq!(shake_hands(&node, START_LIMIT).await, Err(Problem::new("agent-cannot-start", "Exec format error")));
+        let killed = format!("echo {LOGGED_IN}; kill -KILL $$");
+        assert_eq!(shake_hands(&killed, START_LIMIT).await.unwrap_err().cause, "agent-cannot-start");
     }
 
     #[tokio::test]

@@ -11,6 +11,7 @@ use tokio_util::io::InspectReader;
 
 /// The bytes at the end of a program's output that are kept to explain its failure.
 const MOST_QUOTED: usize = 4096;
+pub const NO_WORDS: &str = "the connection closed";
 
 /// A running instance of this program.
 pub struct Channel {
@@ -66,7 +67,7 @@ impl Channel {
 
 /// Why a program ended, as far as it said.
 pub async fn last_words(ended: JoinHandle<Result<(), String>>) -> String {
-    complaint(ended).await.unwrap_or_else(|| "the connection closed".to_owned())
+    complaint(ended).await.unwrap_or_else(|| NO_WORDS.to_owned())
 }
 
 /// What a program that failed wrote to standard error, if anything.
