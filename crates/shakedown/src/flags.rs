@@ -251,7 +251,6 @@ mod tests {
 
     use super::*;
 
-    /// The simulated and the cluster tests follow each of these settings on to its job.
     #[test]
     fn no_built_in_suite_drops_the_tests_that_run_only_if_asked_for() {
         for suite in ["quick", "standard", "burn-in"] {
@@ -260,6 +259,7 @@ mod tests {
         }
     }
 
+    /// The simulated and the cluster tests follow each of these settings on to its job.
     #[test]
     fn each_flag_sets_its_setting() {
         let cases = [

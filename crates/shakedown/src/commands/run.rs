@@ -56,8 +56,9 @@ fn request(arguments: &RunArguments, only: Option<Test>) -> Result<Request<'_>, 
     if only == Some(Test::Custom) && settings.custom.is_empty() {
         return Err(Failure::bad_input("no test of your own is defined; give --suite a file with a `custom` section"));
     }
-    if only.is_none() && arguments.flags.level.is_some() && !settings.tests.contains(&Test::Dcgm) {
-        return Err(Failure::bad_input("--level asks for DCGM, but `tests` leaves it out; add dcgm there"));
+    let wants_dcgm = arguments.flags.level.is_some() || (settings.dcgm.required && checklist.is_none());
+    if only.is_none() && wants_dcgm && !settings.tests.contains(&Test::Dcgm) {
+        return Err(Failure::bad_input("--level or dcgm.required asks for DCGM, but `tests` leaves it out"));
     }
     inputs::check_checklist(checklist.as_ref(), &settings)?;
     Ok(Request { suite, checklist, ..Request::new(layers, targets, access, &arguments.site) })
