@@ -147,7 +147,8 @@ impl<'a> Card<'a> {
         };
         let rated = rating(self.gpu).map(|rating| rating.pcie_generation.as_ref().map(|generation| generation.0));
         // Workstations split their lanes between slots, and servers give a small card fewer than it could take.
-        let narrow_by_design = link.width >= 8 && rating(self.gpu).is_none_or(|rating| rating.nvlinks.is_none());
+        let is_small = rating(self.gpu).map_or(self.gpu.nvlinks == 0, |rating| rating.nvlinks.is_none());
+        let narrow_by_design = link.width >= 8 && is_small;
         let short = format!("{link}, not {best}");
         let problem = match rated {
             Some(None) => None,

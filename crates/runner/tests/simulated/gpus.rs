@@ -6,7 +6,8 @@ use shakedown_model::inventory::{Driver, Inventory, LoggedXid, PcieLink};
 use shakedown_model::report::{Blame, Status};
 use shakedown_model::settings::Test;
 
-use crate::cluster::Cluster;
+use crate::answer::Answer;
+use crate::cluster::{Cluster, Scene};
 use crate::faults::{EVERY_TURN, slow_gpu};
 use crate::hardware::unrated;
 
@@ -132,6 +133,25 @@ fn a_link_that_degrades_after_the_first_job_fails() {
         }
     });
     run.run().shows("F", &["pcie-degraded n1 gpu6"]);
+}
+
+#[test]
+fn a_model_without_a_rating_is_held_to_the_nvlinks_of_its_neighbours_and_to_its_lanes() {
+    let with = |links: [u32; 4]| {
+        Cluster::new(1, 4, 0).tests(&[Test::Gemm]).with(|cluster| {
+            unrated(&mut cluster.nodes[0]);
+            cluster.nodes[0].gpus.iter_mut().zip(links).for_each(|(gpu, links)| gpu.nvlinks = links);
+        })
+    };
+    with([18, 17, 18, 18]).run().shows("F", &["nvlink-down n1 gpu1"]);
+    with([4, 4, 0, 0]).run().shows(".", &[]);
+    let narrow = |scene: &Scene, answer: &mut Answer| {
+        if scene.on_gpu("n1", 0) {
+            answer.exit.gpus[0].pcie_under_load = Some(PcieLink { generation: 5, width: 8 });
+        }
+    };
+    with([18; 4]).fault(narrow).run().shows("F", &["pcie-degraded n1 gpu0"]);
+    with([0; 4]).fault(narrow).run().shows(".", &["pcie-limited n1 gpu0"]);
 }
 
 #[test]

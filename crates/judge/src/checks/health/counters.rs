@@ -4,6 +4,7 @@ use shakedown_logs::catalogue;
 use shakedown_model::event::Problem;
 use shakedown_model::health::{Ecc, Feature, GpuCounters, NvLink, Remaps};
 use shakedown_model::report::{Check, Status};
+use shakedown_model::units::commonest;
 
 use super::Card;
 use crate::ratings::rating;
@@ -210,15 +211,26 @@ impl Card<'_> {
         });
     }
 
-    pub(super) fn add_nvlinks(&mut self) {
+    fn expected_nvlinks(&self) -> u32 {
         // A virtual machine with only a few of a board's GPUs gets them with all links down.
         let on_board =
             self.node.gpus.len() >= 4 || (self.node.gpus.len() > 1 && self.node.gpus.iter().any(|gpu| gpu.nvlinks > 0));
-        let rated =
-            rating(self.gpu).and_then(|rating| rating.nvlinks.as_ref()).filter(|_| on_board).map_or(0, |links| links.0);
+        match rating(self.gpu).and_then(|rating| rating.nvlinks.as_ref()) {
+            Some(links) if on_board => links.0,
+            // PCIe cards may have a bridge between only some.
+            None if self.gpu.nvlinks > 0 || self.node.platform.nvswitches > 0 => {
+                let alike = self.node.gpus.iter().filter(|gpu| gpu.pci_id == self.gpu.pci_id);
+                commonest(alike.map(|gpu| gpu.nvlinks)).unwrap_or(0)
+            }
+            _ => 0,
+        }
+    }
+
+    pub(super) fn add_nvlinks(&mut self) {
+        let usual = self.expected_nvlinks();
         let absent = self.find(|watch| {
-            (rated > 0 && watch.after.nvlink == Feature::Absent)
-                .then(|| Problem::new("nvlink-down", format!("none of {rated} answers")))
+            (usual > 0 && watch.after.nvlink == Feature::Absent)
+                .then(|| Problem::new("nvlink-down", format!("none of {usual} answers")))
         });
         if absent.is_some() {
             return self.judge(NvLink::NAME, None, "", absent);
@@ -235,7 +247,7 @@ impl Card<'_> {
                 let detail = format!("{errors} CRC errors, {packets} bad packets, {recoveries} recoveries");
                 return Some(Problem::new("nvlink-errors", detail));
             }
-            let expected = rated.max(before.active);
+            let expected = usual.max(before.active);
             (after.active < expected)
                 .then(|| Problem::new("nvlink-down", format!("{} of {expected} are active", after.active)))
         });
