@@ -19,6 +19,6 @@ lines:
   - {ref: F2, text: NCCL gives right results on every node, check: nccl, limit: measured}
   - {ref: F3, text: NCCL runs across all nodes together, check: nccl.all_reduce, scope: the cluster, limit: measured}
 
-  - {ref: S1, text: Storage returns what was written at a like rate on every node, check: storage.bw, limit: pass}
-  - {ref: S2, text: The same holds for small blocks, check: storage.iops, limit: pass}
+  - {ref: S1, text: Storage returns what was written at a like rate on every node, check: storage.bw, limit: measured}
+  - {ref: S2, text: The same holds for small blocks, check: storage.iops, limit: measured}
   - {ref: S3, text: Every node feeds an input pipeline from the storage, check: dali, limit: measured}

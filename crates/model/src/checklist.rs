@@ -10,7 +10,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::checks::{Measure, Scope, known_ids, test_of};
+pub use self::checks::{Measure, Scope, can_be_slow, known_ids, test_of};
 pub use self::limit::{Bound, Limit};
 pub use self::parse::explain as explain_yaml;
 use crate::explanation::Tool;

@@ -2,11 +2,11 @@
 
 use std::collections::{HashMap, HashSet};
 
-use shakedown_model::checklist::{Checklist, Criterion, Scope};
+use shakedown_model::checklist::{Checklist, Criterion, Limit, Measure, Scope, can_be_slow};
 use shakedown_model::fabric::rails;
 use shakedown_model::host::Host;
 use shakedown_model::inventory::{Gpu, Inventory};
-use shakedown_model::report::{Check, Mark, Node};
+use shakedown_model::report::{Check, Mark, Node, Status};
 
 use super::rated::counts_ports;
 
@@ -41,10 +41,11 @@ impl<'a> Parts<'a> {
 
     pub fn gap(&self, criterion: &Criterion, marked: &[(&Check, Mark)]) -> Option<Gap> {
         let serving = || marked.iter().filter(|(_, mark)| mark.lack.is_none()).map(|(check, _)| *check);
+        let unheld = with_a_rate_unheld(criterion, marked);
         let hosts = match criterion.scope {
-            Scope::Cluster if serving().next().is_some() => return None,
+            Scope::Cluster if serving().next().is_some() && unheld.is_empty() => return None,
             Scope::Cluster => Vec::new(),
-            _ => Some(self.uncovered(criterion, serving())).filter(|hosts| !hosts.is_empty())?,
+            _ => Some(self.uncovered(criterion, serving(), &unheld)).filter(|hosts| !hosts.is_empty())?,
         };
         let is_about =
             |check: &Check| hosts.first().is_none_or(|host| check.hosts.is_empty() || check.hosts.contains(host));
@@ -60,14 +61,19 @@ impl<'a> Parts<'a> {
         Some(Gap { hosts, why })
     }
 
-    fn uncovered<'c>(&self, criterion: &Criterion, serving: impl Iterator<Item = &'c Check>) -> Vec<Host> {
+    fn uncovered<'c>(
+        &self,
+        criterion: &Criterion,
+        serving: impl Iterator<Item = &'c Check>,
+        unheld: &HashSet<&Host>,
+    ) -> Vec<Host> {
         let mut covered: HashMap<&Host, HashSet<Option<&str>>> = HashMap::new();
         for check in serving {
             let part = check.device.as_deref().and_then(|device| device.split('>').next());
             check.hosts.iter().for_each(|host| _ = covered.entry(host).or_default().insert(part));
         }
         let is_covered = |node: &NodeParts| {
-            let Some(seen) = covered.get(node.host) else { return false };
+            let Some(seen) = covered.get(node.host).filter(|_| !unheld.contains(node.host)) else { return false };
             let all = |parts: &[String]| parts.iter().all(|part| seen.contains(&Some(part.as_str())));
             match criterion.scope {
                 // Some of DCGM's tests are of the whole node.
@@ -83,4 +89,17 @@ impl<'a> Parts<'a> {
         };
         self.0.iter().filter(|node| !is_covered(node)).map(|node| node.host.clone()).collect()
     }
+}
+
+/// A group does not pass on its right data alone, while one of its rates has no limit in any run.
+fn with_a_rate_unheld<'c>(criterion: &Criterion, marked: &[(&'c Check, Mark)]) -> HashSet<&'c Host> {
+    if criterion.measure != Measure::Group || !matches!(criterion.limit, Limit::Pass | Limit::NoWarnings) {
+        return HashSet::new();
+    }
+    let parts = |check: &'c Check| check.hosts.iter().map(|host| (host, &*check.id, check.device.as_deref()));
+    let unlimited = marked.iter().filter(|(check, _)| check.status == Status::Measured && can_be_slow(&check.id));
+    let mut unheld: HashSet<_> = unlimited.flat_map(|(check, _)| parts(check)).collect();
+    let serving = marked.iter().filter(|(_, mark)| mark.lack.is_none());
+    serving.flat_map(|(check, _)| parts(check)).for_each(|part| _ = unheld.remove(&part));
+    unheld.into_iter().map(|(host, ..)| host).collect()
 }

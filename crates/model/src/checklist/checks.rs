@@ -150,6 +150,12 @@ pub fn known_ids() -> impl Iterator<Item = &'static str> {
     KNOWN.keys().map(String::as_str)
 }
 
+/// Whether a rating or peers can give the check a limit. Sums, and rates that restate another, never have one.
+pub fn can_be_slow(id: &str) -> bool {
+    let is_own_rate = matches!(KNOWN.get(id), Some((Gpu | Port | Node, Speed(_)))) && !id.ends_with(".bytes");
+    is_own_rate || id == "nccl.all_reduce.cluster"
+}
+
 /// The test that makes a check. The survey makes most of those under `node.`.
 pub fn test_of(id: &str) -> Option<Test> {
     let is_under = |prefix: &str| id.strip_prefix(prefix).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'));

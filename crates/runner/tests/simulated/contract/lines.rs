@@ -260,6 +260,15 @@ fn neither_a_figure_from_a_cache_nor_a_feature_that_is_absent_nor_no_limit_meets
 }
 
 #[test]
+fn a_group_does_not_pass_on_its_data_alone() {
+    let lines = ["check: storage.bw, limit: pass"];
+    assert_eq!(disks(1).under(&lines).run().statuses(), "not-run: incomplete");
+    assert_eq!(disks(2).under(&lines).run().statuses(), "pass: pass");
+    let cached = disks(2).fault(|_, answer| answer.figures("storage.bw.read", |figure| figure.indicative = true));
+    assert_eq!(cached.under(&lines).run().statuses(), "not-run: incomplete");
+}
+
+#[test]
 fn a_level_of_dcgm_is_not_met_if_a_test_failed_or_was_skipped_or_a_gpu_left_out() {
     let level = || gpus(2).tests(&[Test::Dcgm]).with(|all| install_dcgm(all, 2)).under(&["check: dcgm.diag, limit: 1"]);
     assert_eq!(level().run().statuses(), "pass: pass");
@@ -295,7 +304,7 @@ fn a_floor_that_is_met_many_times_over_is_questioned() {
 #[test]
 fn a_manual_line_keeps_the_run_incomplete_until_it_is_ticked() {
     let judged =
-        |keys: &str| disks(1).under(&["check: storage.bw, limit: pass", &format!("check: manual{keys}")]).run();
+        |keys: &str| disks(1).under(&["check: storage.bw.verify, limit: pass", &format!("check: manual{keys}")]).run();
     assert_eq!((judged("").statuses(), judged("").nodes()), ("pass not-run: incomplete".into(), ".".into()));
     assert_eq!(judged(", ticked: {by: Buyer, date: 2027-01-02}").statuses(), "pass pass: pass");
     assert_eq!(judged(&format!(", {WAIVER}}}")).statuses(), "pass waived: pass");
