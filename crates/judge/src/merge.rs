@@ -170,7 +170,7 @@ impl Run {
         self.header.targets.iter().map(|target| &target.host)
     }
 
-    fn inventory(&self, host: &Host) -> Option<&Inventory> {
+    pub(crate) fn inventory(&self, host: &Host) -> Option<&Inventory> {
         self.report.nodes[*self.positions.get(host)?].inventory.as_deref()
     }
 

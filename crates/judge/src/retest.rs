@@ -177,7 +177,10 @@ impl<'a> Draft<'a> {
             // A retest may have left these out, and its few nodes are no majority to take a count from.
             let settings = &first.header.settings;
             layers.set(&origin, "network.all_pairs", settings.network.all_pairs)?;
-            first.gpus.iter().try_for_each(|gpus| layers.set(&origin, "gpus", gpus))?;
+            // A stated count would excuse the GPUs beyond it.
+            let on_bus = first.hosts().filter_map(|host| Some(first.inventory(host)?.platform.gpus_on_bus)).max();
+            let gpus = first.gpus.filter(|gpus| on_bus <= Some(*gpus));
+            gpus.iter().try_for_each(|gpus| layers.set(&origin, "gpus", gpus))?;
             let longest = family().filter_map(|run| run.header.settings.burn_in.duration).max();
             longest
                 .iter()

@@ -62,7 +62,9 @@ fn add_gpu_count(fleet: &Fleet, host: &Host, node: &Inventory, sheet: &mut Sheet
     };
     let model = node.gpus.first().map_or("", |gpu| &gpu.name);
     let mut count = check("node.gpus", host, None, model).with_value(Unit::Count.of(found.into()));
-    if let Some(expected) = fleet.plan.gpus {
+    if problem.as_ref().is_some_and(|problem| problem.cause == "gpus-unseen") {
+        count = count.with_limit(on_bus.into(), "on the bus");
+    } else if let Some(expected) = fleet.plan.gpus {
         count = count.with_limit(expected.into(), source);
     }
     sheet.judge(count, problem);

@@ -130,7 +130,10 @@ impl<'a> Results<'a> {
             return Some(access).filter(|access| all_again && ended && is_result(access));
         }
         let every_path = self.hosts.len() == 2 || self.run.header.settings.network.all_pairs;
-        if (is_of_a_path(check) && !every_path) || (failed && !self.has_same_storage(old, check)) {
+        let is_elsewhere = test_of(&check.id).is_some_and(Test::uses_storage) && !self.has_same_storage(old, check);
+        // Without partners, nothing shows that the mount is still missing.
+        let is_unmounted = check.cause.as_deref() == Some("storage-differs") && self.has_same_storage(old, check);
+        if (is_of_a_path(check) && !every_path) || (failed && is_elsewhere) || is_unmounted {
             return None;
         }
         let on_all = |new: &&&Check| {
@@ -167,8 +170,7 @@ impl<'a> Results<'a> {
             let storage = run.inventory(host)?.storage.as_ref()?.as_ref().ok()?;
             Some((storage.path.clone(), storage.file_system.clone()))
         };
-        !test_of(&check.id).is_some_and(Test::uses_storage)
-            || check.hosts.iter().all(|host| tested(old, host) == tested(self.run, host))
+        check.hosts.iter().all(|host| tested(old, host) == tested(self.run, host))
     }
 
     /// One for each cause and part, and one for all that was merely missed.

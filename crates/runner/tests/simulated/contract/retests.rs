@@ -108,6 +108,40 @@ fn slow_metadata_is_named_beside_peers_too_quick_to_time_and_is_cleared_by_becom
 }
 
 #[test]
+fn a_gpu_that_the_driver_does_not_see_is_cleared_only_once_it_is_back_and_tested() {
+    let unseen = || gpus(1).with(|cluster| drop(cluster.nodes[0].gpus.pop()));
+    let removed = || unseen().with(|cluster| cluster.nodes[0].platform.gpus_on_bus = 1);
+    for now in [&unseen as &dyn Fn() -> Cluster, &removed] {
+        let mut logs = Logs::of(unseen()).retest(now);
+        logs.judged().shows("?", &["gpus-unseen n1"]);
+        let run = logs.retest(|| gpus(1)).judged();
+        run.shows(".", &[]);
+        assert!(
+            run.report
+                .checks
+                .iter()
+                .any(|check| check.id == "gpu.gemm.bf16" && check.device.as_deref() == Some("gpu1"))
+        );
+    }
+}
+
+#[test]
+fn a_missing_mount_is_not_cleared_by_a_retest_without_partners() {
+    let with_n2_on = |mount: &'static str, file_system: &'static str| {
+        // The line keeps the other nodes from passing, and so from being partners.
+        disks(3).under(&["check: storage.bw.read, limit: 100 GB/s"]).with(|cluster| {
+            cluster.settings.storage.path = Some("/data".into());
+            let storage = cluster.nodes[1].storage.as_mut().unwrap().as_mut().unwrap();
+            (storage.mount, storage.file_system) = (mount.into(), file_system.to_owned());
+        })
+    };
+    let differs = |logs: &mut Logs| logs.judged().report.findings.iter().any(|found| found.cause == "storage-differs");
+    let mut logs = Logs::of(with_n2_on("/", "ext4")).retest_of(Some("n2"), None, || with_n2_on("/", "ext4"));
+    assert!(logs.last() == "stg-bw on n2" && differs(&mut logs));
+    assert!(!differs(&mut logs.retest_of(Some("n2"), None, || with_n2_on("/data", "nfs"))));
+}
+
+#[test]
 fn wrong_data_stands_against_a_passed_retest_until_a_repair_is_recorded() {
     let mut logs = Logs::of(gpus(3).fault(wrong_values("n2"))).retest(|| gpus(3));
     let run = logs.judged();
