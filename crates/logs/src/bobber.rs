@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 use shakedown_model::event::Problem;
+use shakedown_model::explanation::Fabric;
 use shakedown_model::report::Status;
 use shakedown_model::scaling::{Details, Flaw, Metric, Reading, mean};
 use shakedown_model::settings::Test;
@@ -12,7 +13,7 @@ use shakedown_model::units::{Unit, counted};
 
 use crate::fio::text::{self as fio_text, Direction};
 use crate::printed::{self, pattern};
-use crate::{catalogue, dali, mdtest, nccl_tests};
+use crate::{catalogue, dali, explain, mdtest, nccl_tests};
 
 const PREFIXES: [(&str, Test); 6] = [
     ("stg_bw_", Test::StorageBandwidth),
@@ -61,7 +62,7 @@ impl Log {
             Test::StorageMetadata => self.metadata(text),
             _ => self.fio(text),
         };
-        match found {
+        match found.and_then(|all| known_failure(text).map_or(Ok(all), Err)) {
             Ok(all) => all.into_iter().map(|(metric, value, more)| self.reading(metric, Ok(value), more)).collect(),
             Err(problem) => self.spoiled(&problem),
         }
@@ -146,6 +147,14 @@ impl Log {
         };
         Ok(Metric::of(self.test).filter_map(figure).collect())
     }
+}
+
+/// What the lines around a whole table show. Whether it is whole, and of enough ranks, the log's own reader has judged.
+fn known_failure(text: &str) -> Option<Problem> {
+    let findings = explain::read("", text.as_bytes(), Fabric::default()).expect("memory can be read").findings;
+    let is_judged = |cause: &str| ["no-result", "unknown-log", "ranks-not-joined"].contains(&cause);
+    let first = findings.into_iter().find(|found| found.status >= Status::Error && !is_judged(&found.cause))?;
+    Some(Problem::new(&first.cause, first.message))
 }
 
 /// From the lines that the image generator prints.

@@ -70,6 +70,10 @@ fn judge(ports: &[Port], notes: &mut Notes) {
             let detail = format!("{fit} of {nics} ports run at {least} Gb/s");
             notes.add(Sign::new("port-rate", &detail).with_status(Status::Fail));
         }
+        None if fit < active => {
+            let detail = format!("{fit} of {active} active ports run at {least} Gb/s; if some need not, give --nics");
+            notes.add(Sign::new("port-rate", &detail).with_status(Status::Error));
+        }
         None if active < ports.len() => notes.remark("If some ports are unused, give --nics, the number in use."),
         _ => {}
     }

@@ -35,6 +35,15 @@ fn flaw(name: &str, text: &str) -> Option<Status> {
 }
 
 #[test]
+fn a_known_failure_beside_a_whole_table_spoils_it() {
+    let sockets = "a:40:40 [0] NCCL INFO NET/IB : No device found.\na:40:40 [0] NCCL INFO Using network Socket\n";
+    assert_eq!(flaw(NCCL.0, &format!("{sockets}{}", NCCL.1)), Some(Status::Error));
+    for (name, text) in ALL {
+        assert_eq!(flaw(name, &format!("{text}NVRM: Xid (PCI:0000:3b:00): 79, gone\n")), Some(Status::Fail), "{name}");
+    }
+}
+
+#[test]
 fn rounded_iops_are_worked_out_from_the_count_of_requests() {
     assert_eq!(figures(FIO.0, FIO.1), [1_939_200.0 + 1_938_000.0, 2.0 * 87_940.0]);
 }

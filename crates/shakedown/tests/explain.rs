@@ -38,6 +38,12 @@ fn the_exit_code_is_the_worst_verdict_of_files_folders_and_standard_input() {
     assert_eq!(code, 10);
     assert!(text.contains("PASS logs/n1/link.log (perftest)") && text.contains("xid-79 (blame: hardware), line 1"));
     assert!(text.ends_with("FAIL: of 2 logs, 1 pass, 1 fail and 0 incomplete\n") && !text.contains('\x07'), "{text}");
+
+    std::os::unix::fs::symlink("../elsewhere", folder.path().join("logs/n2")).unwrap();
+    assert_eq!(run(&["logs"], "").0, 2);
+    fs::create_dir(folder.path().join("elsewhere")).unwrap();
+    fs::write(folder.path().join("elsewhere/dmesg.txt"), XID).unwrap();
+    assert_eq!(run(&["logs"], "").0, 10);
 }
 
 #[test]

@@ -90,6 +90,15 @@ fn row(output: &str, label: &str) -> Vec<String> {
 }
 
 #[test]
+fn a_log_that_is_only_there_compressed_is_not_passed_over() {
+    let site = Site::bobber();
+    site.write("logs/nccl_iteration_1_gpus_2_systems_2_version_6_3_1.log.gz", "");
+    site.expect(0, "logs");
+    site.write("logs/nccl_iteration_2_gpus_2_systems_2_version_6_3_1.log.gz", "");
+    assert!(site.expect(11, "logs").contains("unpacked"));
+}
+
+#[test]
 fn a_real_folder_of_bobbers_gives_its_true_figures_and_meets_the_baseline_that_bobber_wrote() {
     let sample = beside_crate("../../../shared/samples/bobber-run");
     if !sample.is_dir() {

@@ -35,11 +35,17 @@ fn stated(run: &Run, collective: &str, rate: f64, (nics, link): (usize, LinkRate
     let capacity = link.bytes_per_second() * used as f64;
     let share = format!("{:.0}% of {used} x {link} = {}", rate / capacity * 100.0, Unit::BytesPerSecond.of(capacity));
     let floor = format!("{:.0}%", OF_FABRIC * 100.0);
-    if rate > capacity {
+    let is_held = collective == "all_reduce" && run.table.largest_bytes >= Bytes::GIB;
+    let fallen = run.table.at_largest.map(Peak::bytes_per_second).filter(|last| *last < capacity * OF_FABRIC);
+    if let Some(last) = fallen.filter(|_| is_held && rate >= capacity * OF_FABRIC) {
+        let fall = format!("at {} it fell to {:.0}%", Bytes(run.table.largest_bytes), last / capacity * 100.0);
+        notes.add(Sign::new("slow-collective", &format!("{fall}, where {floor} is expected")).at(run.first_line));
+        format!("That is {share}, but {fall}.")
+    } else if rate > capacity {
         format!("That is {share}: trees, sums in the switch or NVLink took part. NCCL_ALGO=Ring shows the ports alone.")
     } else if rate >= capacity * OF_FABRIC {
         format!("That is {share}, and {floor} is expected.")
-    } else if collective != "all_reduce" || run.table.largest_bytes < Bytes::GIB {
+    } else if !is_held {
         format!("That is {share}. Only all_reduce of 1 GiB or more is held to {floor}.")
     } else {
         notes.add(Sign::new("slow-collective", &format!("{share}, where {floor} is expected")).at(run.first_line));

@@ -77,6 +77,8 @@ pub struct Table {
     pub damaged: usize,
     pub last_bytes: u64,
     pub largest_bytes: u64,
+    /// The better of the largest row's rates.
+    pub at_largest: Option<Peak>,
     pub peak: Option<Peak>,
     pub out_of_place: Option<Peak>,
     pub is_checked: bool,
@@ -172,7 +174,7 @@ impl Table {
         self.peak = rates.iter().map(peak).fold(self.peak, Peak::best);
         (self.rows, self.last_bytes) = (self.rows + 1, row.bytes);
         if row.bytes >= self.largest_bytes {
-            self.largest_bytes = row.bytes;
+            (self.largest_bytes, self.at_largest) = (row.bytes, rates.iter().map(peak).fold(None, Peak::best));
             self.shape = Shape {
                 bus_over_algorithm: rates[0] / figures(Column::Algorithm).next().flatten().unwrap_or(f64::NAN),
                 reduces: row.reduces,

@@ -103,6 +103,10 @@ fn the_result_is_held_to_the_stated_fabric_or_matched_with_common_ones() {
     assert!(read(NCCL).notes[0].contains("2 x 400 Gb/s (97%)"));
     assert_eq!(outcome(&read_on(2, 400, NCCL)), (Pass, ""));
     assert_eq!(outcome(&read_on(2, 800, NCCL)), (Fail, "slow-collective"));
+    let (table, end) = NCCL.split_at(NCCL.find("# Out of bounds").unwrap());
+    let collapsed =
+        format!("{table}8589934592 2147483648 float sum -1 429497 20.00 30.00 0 429497 20.00 30.00 0\n{end}");
+    assert_eq!(outcome(&read_on(2, 400, &collapsed)), (Fail, "slow-collective"));
     // Two GPUs use two ports, small messages fill none, and one node uses none.
     for text in [
         NCCL.to_owned(),

@@ -89,6 +89,8 @@ fn a_port_that_is_down_fails_only_where_it_was_planned() {
     assert_eq!(outcome(&read_on(1, 400, &down)), (Pass, "ib-port-down"));
     assert_eq!(outcome(&read_on(2, 400, &down)), (Fail, "ib-port-down"));
     assert_eq!(outcome(&read_on(2, 400, IBSTAT)), (Fail, "port-rate"));
+    let rate_alone = Fabric { nics: None, link_rate: Some(LinkRate { megabits: 400_000 }) };
+    assert_eq!(outcome(&explain::read("log", IBSTAT.as_bytes(), rate_alone).unwrap()), (Incomplete, "port-rate"));
     assert_eq!(outcome(&read_on(3, 200, IBSTAT)), (Fail, "hca-missing"));
 }
 

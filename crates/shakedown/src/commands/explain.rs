@@ -111,7 +111,7 @@ fn logs(named: &[PathBuf]) -> Result<Vec<PathBuf>, Failure> {
         }
         let is_shown = |entry: &DirEntry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".");
         let before = paths.len();
-        for entry in WalkDir::new(path).sort_by_file_name().into_iter().filter_entry(is_shown) {
+        for entry in WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_shown) {
             let found = entry.map_err(|error| unreadable(path, error))?.into_path();
             // A pipe or a device in a folder might never end.
             if found.is_file() {

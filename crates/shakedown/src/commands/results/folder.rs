@@ -97,6 +97,12 @@ pub fn read(logs: &Path, mixed_versions: bool, checklist: Option<Checklist>) -> 
             }
         } else if name.ends_with(".log") {
             contents.skipped.push(name);
+        } else if let Some(log) = path.file_stem().and_then(|stem| Log::named(stem.to_str()?))
+            && !path.with_extension("").exists()
+        {
+            contents.bobber_logs += 1;
+            let note = format!("{name}: it is not read until it is unpacked as {}", log.name);
+            contents.add_flaw(&format!("{}.log", log.test.prefix()), Status::Error, note);
         }
     }
     let versions = Vec::from_iter(versions);
