@@ -51,7 +51,7 @@ fn repeat(
         }
     }
     Ok(Figure {
-        note: format!("copies of {}, checked", Bytes(size.bytes() as u64).rounded()).into(),
+        note: format!("copies of {}, the last checked", Bytes(size.bytes() as u64).rounded()).into(),
         ..meter.figure("")
     })
 }

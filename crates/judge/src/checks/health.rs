@@ -12,7 +12,7 @@ use shakedown_model::inventory::{Gpu, Inventory};
 use shakedown_model::job::Job;
 use shakedown_model::plan::{Step, Task};
 use shakedown_model::report::{Blame, Check, Status};
-use shakedown_model::units::{Quantity, Unit};
+use shakedown_model::units::{Quantity, Unit, commonest};
 
 use crate::ratings::rating;
 use crate::sheet::{Sheet, check};
@@ -27,6 +27,7 @@ pub fn add(fleet: &Fleet, sheet: &mut Sheet) {
     for task in evidence.all_steps().flat_map(Step::tasks).filter(|task| !task.job.gpus().is_empty()) {
         exits.entry(&task.host).or_default().extend(evidence.task(task).accounts().map(|exit| (task, exit)));
     }
+    let usual = usual_nvlinks(evidence);
     for (host, node) in evidence.surveyed() {
         let Some(exits) = exits.get(host) else { continue };
         for gpu in &node.gpus {
@@ -39,7 +40,8 @@ pub fn add(fleet: &Fleet, sheet: &mut Sheet) {
                     None => unanswered = unanswered.or(Some(task)),
                 }
             }
-            let mut card = Card { evidence, host, node, gpu, watches, sheet };
+            let usual_nvlinks = usual.get(&gpu.pci_id).copied().unwrap_or(0);
+            let mut card = Card { evidence, host, node, gpu, usual_nvlinks, watches, sheet };
             if let Some(task) = unanswered {
                 card.judge("counters", None, "", Some((task, Problem::new("counters-unread", "NVML did not answer"))));
             }
@@ -48,11 +50,21 @@ pub fn add(fleet: &Fleet, sheet: &mut Sheet) {
     }
 }
 
+/// By model, among the GPUs that have any.
+fn usual_nvlinks(evidence: &Evidence) -> HashMap<u16, u32> {
+    let mut counts = HashMap::<_, Vec<_>>::new();
+    for gpu in evidence.surveyed().flat_map(|(_, node)| &node.gpus).filter(|gpu| gpu.nvlinks > 0) {
+        counts.entry(gpu.pci_id).or_default().push(gpu.nvlinks);
+    }
+    counts.into_iter().filter_map(|(model, counts)| Some((model, commonest(counts)?))).collect()
+}
+
 struct Card<'a> {
     evidence: &'a Evidence,
     host: &'a Host,
     node: &'a Inventory,
     gpu: &'a Gpu,
+    usual_nvlinks: u32,
     watches: Vec<(&'a Task, &'a GpuWatch)>,
     sheet: &'a mut Sheet,
 }

@@ -144,6 +144,13 @@ fn a_model_without_a_rating_is_held_to_the_nvlinks_of_its_neighbours_and_to_its_
         })
     };
     with([18, 17, 18, 18]).run().shows("F", &["nvlink-down n1 gpu1"]);
+    let switch_down = Cluster::new(3, 4, 0).tests(&[Test::Gemm]).with(|cluster| {
+        for (node, links) in cluster.nodes.iter_mut().zip([18, 14, 18]) {
+            unrated(node);
+            node.gpus.iter_mut().for_each(|gpu| gpu.nvlinks = links);
+        }
+    });
+    assert_eq!(switch_down.run().nodes(), ".F.");
     with([4, 4, 0, 0]).run().shows(".", &[]);
     let narrow = |scene: &Scene, answer: &mut Answer| {
         if scene.on_gpu("n1", 0) {

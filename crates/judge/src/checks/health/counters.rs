@@ -4,7 +4,6 @@ use shakedown_logs::catalogue;
 use shakedown_model::event::Problem;
 use shakedown_model::health::{Ecc, Feature, GpuCounters, NvLink, Remaps};
 use shakedown_model::report::{Check, Status};
-use shakedown_model::units::commonest;
 
 use super::Card;
 use crate::ratings::rating;
@@ -218,10 +217,7 @@ impl Card<'_> {
         match rating(self.gpu).and_then(|rating| rating.nvlinks.as_ref()) {
             Some(links) if on_board => links.0,
             // PCIe cards may have a bridge between only some.
-            None if self.gpu.nvlinks > 0 || self.node.platform.nvswitches > 0 => {
-                let alike = self.node.gpus.iter().filter(|gpu| gpu.pci_id == self.gpu.pci_id);
-                commonest(alike.map(|gpu| gpu.nvlinks)).unwrap_or(0)
-            }
+            None if self.gpu.nvlinks > 0 || self.node.platform.nvswitches > 0 => self.usual_nvlinks,
             _ => 0,
         }
     }
