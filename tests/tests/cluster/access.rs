@@ -100,7 +100,7 @@ fn bad_input_exits_2_with_its_cause_and_leaves_earlier_runs_alone() {
         ("--stg-extra-flags --filename=/dev/null logs n1", "choose fio's files"),
         ("--ssh-config logs logs n1", "logs: Is a directory"),
         ("--level 3 --set tests=[gemm] logs n1", "`tests` leaves it out"),
-        ("--set dcgm.required=true --set tests=[gemm] logs n1", "`tests` leaves it out"),
+        ("--checklist default --set dcgm.required=true --set tests=[gemm] logs n1", "`tests` leaves it out"),
         ("--image bad.yaml logs n1", "is not a bundle"),
     ];
     for (arguments, words) in cases {

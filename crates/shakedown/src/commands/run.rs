@@ -4,6 +4,7 @@ use std::path::Path;
 
 use shakedown_judge::Evidence;
 use shakedown_model::access::Access;
+use shakedown_model::checklist::{Checklist, test_of};
 use shakedown_model::host::{Host, fold};
 use shakedown_model::progress::Progress;
 use shakedown_model::report::{Report, Status, Verdict};
@@ -56,7 +57,9 @@ fn request(arguments: &RunArguments, only: Option<Test>) -> Result<Request<'_>, 
     if only == Some(Test::Custom) && settings.custom.is_empty() {
         return Err(Failure::bad_input("no test of your own is defined; give --suite a file with a `custom` section"));
     }
-    let wants_dcgm = arguments.flags.level.is_some() || (settings.dcgm.required && checklist.is_none());
+    let has_a_line =
+        checklist.iter().flat_map(Checklist::criteria).any(|line| test_of(&line.check) == Some(Test::Dcgm));
+    let wants_dcgm = arguments.flags.level.is_some() || (settings.dcgm.required && !has_a_line);
     if only.is_none() && wants_dcgm && !settings.tests.contains(&Test::Dcgm) {
         return Err(Failure::bad_input("--level or dcgm.required asks for DCGM, but `tests` leaves it out"));
     }
