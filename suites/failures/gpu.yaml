@@ -262,7 +262,7 @@
   status: error
   blame: unknown
   meaning: The driver lists fewer GPUs than are on the bus
-  action: Compare `lspci -d 10de:` with nvidia-smi and read the kernel log. If some are hidden on purpose, state --gpus.
+  action: Compare `lspci -d 10de:` with nvidia-smi and read the kernel log. If some are hidden on purpose, state --gpus in a new folder of logs.
   patterns:
     - 'RmInitAdapter failed'
 - cause: gpus-untested

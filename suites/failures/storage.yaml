@@ -15,7 +15,7 @@
   status: error
   blame: setup
   meaning: The node mounts a parallel file system, but node-local scratch was tested
-  action: Add --storage with a folder on that file system.
+  action: Add --storage with a folder on that file system. To clear this run, give `cast` that folder, then `retest`.
 - cause: read-only-storage
   status: error
   blame: setup

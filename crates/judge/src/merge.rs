@@ -170,7 +170,7 @@ impl Run {
         self.header.targets.iter().map(|target| &target.host)
     }
 
-    pub(crate) fn inventory(&self, host: &Host) -> Option<&Inventory> {
+    fn inventory(&self, host: &Host) -> Option<&Inventory> {
         self.report.nodes[*self.positions.get(host)?].inventory.as_deref()
     }
 

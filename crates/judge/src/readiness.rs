@@ -40,8 +40,8 @@ impl<'a> Fleet<'a> {
         }
         let storages = evidence.surveyed().filter_map(|(_, node)| node.storage.as_ref()?.as_ref().ok());
         // An unmounted path shows as the root file system, so a real mount is taken as the one that is meant.
-        let kinds = storages.map(|storage| (storage.mount.parent().is_some(), storage.file_system.as_str()));
-        let file_system = commonest(kinds).filter(|(mounted, _)| *mounted).map(|(_, kind)| kind);
+        let mounted = storages.filter(|storage| !storage.is_on_root());
+        let file_system = commonest(mounted.map(|storage| storage.file_system.as_str()));
         let rails = commonest(plan.networks.values().map(|network| network.rails.len())).unwrap_or(0);
         Self { evidence, plan, rails, file_system, owners, networks: plan.networks.iter().collect() }
     }
@@ -105,8 +105,7 @@ impl<'a> Fleet<'a> {
             Ok(storage) => storage,
             Err(problem) => return Some(Err(problem.clone())),
         };
-        let unmounted =
-            self.file_system.filter(|usual| storage.mount.parent().is_none() && storage.file_system != *usual);
+        let unmounted = self.file_system.filter(|usual| storage.is_on_root() && storage.file_system != *usual);
         Some(match (unmounted.filter(|_| self.evidence.settings().storage.path.is_some()), &node.storage_group) {
             (Some(usual), _) => {
                 let detail = format!("{} is on the root file system, not on {usual}", storage.path.display());

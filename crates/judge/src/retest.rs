@@ -102,6 +102,7 @@ struct Draft<'a> {
     /// The latest run with its settings.
     header: &'a Header,
     layers: Layers,
+    least_gpus: Option<u32>,
     /// The tests of all the runs with its settings.
     stored: BTreeSet<Test>,
     tests: BTreeSet<Test>,
@@ -174,13 +175,9 @@ impl<'a> Draft<'a> {
         let mut layers = Layers::from_file(&origin, &stored)?;
         layers.set("the retest", "sweep", false)?;
         if let Some(first) = family().next() {
-            // A retest may have left these out, and its few nodes are no majority to take a count from.
+            // A retest may have left these out.
             let settings = &first.header.settings;
             layers.set(&origin, "network.all_pairs", settings.network.all_pairs)?;
-            // A stated count would excuse the GPUs beyond it.
-            let on_bus = first.hosts().filter_map(|host| Some(first.inventory(host)?.platform.gpus_on_bus)).max();
-            let gpus = first.gpus.filter(|gpus| on_bus <= Some(*gpus));
-            gpus.iter().try_for_each(|gpus| layers.set(&origin, "gpus", gpus))?;
             let longest = family().filter_map(|run| run.header.settings.burn_in.duration).max();
             longest
                 .iter()
@@ -190,6 +187,7 @@ impl<'a> Draft<'a> {
             of: None,
             header,
             layers,
+            least_gpus: family().next().and_then(|first| first.gpus),
             stored: family().flat_map(|run| run.header.settings.tests.iter().copied()).collect(),
             tests: BTreeSet::new(),
             subjects: BTreeSet::new(),
@@ -254,6 +252,7 @@ impl<'a> Draft<'a> {
             of: self.of.map(str::to_owned),
             subjects: self.subjects.iter().cloned().collect(),
             cluster: merged.terms.cluster.clone(),
+            least_gpus: self.least_gpus,
             repair,
         };
         let (suite, access) = (self.header.suite.clone(), self.header.access.clone());

@@ -239,6 +239,13 @@ pub struct Storage {
     pub free: Bytes,
 }
 
+impl Storage {
+    /// As a path also is whose own file system is not mounted.
+    pub fn is_on_root(&self) -> bool {
+        self.mount.parent().is_none()
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum StorageOrigin {

@@ -14,6 +14,8 @@ pub struct Retest {
     pub subjects: Vec<Host>,
     /// All the contracted nodes.
     pub cluster: Vec<Host>,
+    /// How many GPUs the first run expected on each node. A retest's few nodes are no majority for a lower count.
+    pub least_gpus: Option<u32>,
     pub repair: Option<Repair>,
 }
 

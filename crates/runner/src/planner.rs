@@ -27,7 +27,8 @@ pub fn plan(evidence: &Evidence, images: &[String], leaves: BTreeMap<Host, Strin
     let runtime = settings.runtime.unwrap_or(if contained { Runtime::Docker } else { Runtime::Host });
     let count =
         |node: &&Inventory| if node.driver.is_some() { node.gpus.len() as u32 } else { node.platform.gpus_on_bus };
-    let gpus = settings.gpus.or(commonest(nodes.iter().map(count).filter(|&count| count > 0)));
+    let least = evidence.header.retest.as_ref().and_then(|retest| retest.least_gpus);
+    let gpus = settings.gpus.or(commonest(nodes.iter().map(count).filter(|&count| count > 0)).max(least));
 
     let named =
         |name: &String| nodes.iter().map(|node| node.interfaces.iter().find(|found| found.name == *name)).collect();

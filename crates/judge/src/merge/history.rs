@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use shakedown_model::checklist::test_of;
 use shakedown_model::host::{Host, fold};
+use shakedown_model::inventory::{Inventory, Storage, StorageOrigin};
 use shakedown_model::report::{Blame, Check, Episode, Finding, Status, Verdict};
 use shakedown_model::retest::Retest;
 use shakedown_model::settings::Test;
@@ -48,6 +49,26 @@ fn is_result(check: &Check) -> bool {
 /// Orders results that are alike from best to worst. One that merely has no limit is no worse than one that has.
 fn badness(check: &Check) -> (Status, bool) {
     (check.status.severity(), check.status == Status::Measured)
+}
+
+fn storage_of(node: Option<&Inventory>) -> Option<&Storage> {
+    node?.storage.as_ref()?.as_ref().ok()
+}
+
+/// A retest's nodes may all lack a mount, so the run itself cannot tell.
+fn tested_the_storage_meant(old: &Run, retest: &Run, check: &Check, host: &Host) -> bool {
+    let before = storage_of(old.inventory(host));
+    let Some(now) = storage_of(retest.inventory(host)) else { return check.status != Status::Fail };
+    let is_same = before.is_some_and(|before| before.path == now.path && before.file_system == now.file_system);
+    let mut others = old.report.nodes.iter().filter_map(|node| storage_of(node.inventory.as_deref()));
+    let is_missed = |other: &Storage| !other.is_on_root() && other.file_system != now.file_system;
+    match check.cause.as_deref() {
+        _ if check.status == Status::Fail => is_same,
+        Some("storage-untested") => now.origin != StorageOrigin::Scratch,
+        _ if !now.is_on_root() => true,
+        _ if old.header.settings.storage.path.is_some() => !others.any(is_missed),
+        _ => !before.is_some_and(|before| before.path == now.path && is_missed(before)),
+    }
 }
 
 /// What a retest found.
@@ -130,10 +151,9 @@ impl<'a> Results<'a> {
             return Some(access).filter(|access| all_again && ended && is_result(access));
         }
         let every_path = self.hosts.len() == 2 || self.run.header.settings.network.all_pairs;
-        let is_elsewhere = test_of(&check.id).is_some_and(Test::uses_storage) && !self.has_same_storage(old, check);
-        // Without partners, nothing shows that the mount is still missing.
-        let is_unmounted = check.cause.as_deref() == Some("storage-differs") && self.has_same_storage(old, check);
-        if (is_of_a_path(check) && !every_path) || (failed && is_elsewhere) || is_unmounted {
+        let is_of_storage = test_of(&check.id).is_some_and(Test::uses_storage);
+        let misses = |host| !tested_the_storage_meant(old, self.run, check, host);
+        if (is_of_a_path(check) && !every_path) || (is_of_storage && check.hosts.iter().any(misses)) {
             return None;
         }
         let on_all = |new: &&&Check| {
@@ -163,14 +183,6 @@ impl<'a> Results<'a> {
             test_of(&check.id).filter(|_| !check.id.starts_with("node.") && !check.id.starts_with("gpu.health."));
         let each = hosts.iter().map(|host| self.tests.get(&(host, test)).copied().filter(will_do));
         each.collect::<Option<Vec<_>>>()?.into_iter().max_by_key(|new| new.status)
-    }
-
-    fn has_same_storage(&self, old: &Run, check: &Check) -> bool {
-        let tested = |run: &Run, host| {
-            let storage = run.inventory(host)?.storage.as_ref()?.as_ref().ok()?;
-            Some((storage.path.clone(), storage.file_system.clone()))
-        };
-        check.hosts.iter().all(|host| tested(old, host) == tested(self.run, host))
     }
 
     /// One for each cause and part, and one for all that was merely missed.

@@ -48,6 +48,17 @@ fn a_parallel_file_system_that_is_left_untested_makes_the_run_incomplete() {
 }
 
 #[test]
+fn one_node_that_has_the_mount_shows_that_the_others_lack_it() {
+    let cluster = storage(3, false).with(|cluster| {
+        cluster.settings.storage.path = Some("/data".into());
+        for storage in cluster.nodes[1..].iter_mut().flat_map(|node| &mut node.storage).flatten() {
+            (storage.mount, storage.file_system) = ("/".into(), "ext4".to_owned());
+        }
+    });
+    cluster.run().shows(".??", &["storage-differs n2,n3"]);
+}
+
+#[test]
 fn the_total_is_the_sum_of_all_nodes() {
     let total = storage(4, true).run().check("storage.bw.read.total").value.unwrap();
     assert!((total / 8e9 - 1.0).abs() < 0.02);

@@ -5,6 +5,7 @@ use std::time::Duration;
 use shakedown_judge::compare::compare;
 use shakedown_model::event::{Outcome, Problem};
 use shakedown_model::host::fold;
+use shakedown_model::inventory::StorageOrigin;
 use shakedown_model::journal::{Entry, Record};
 use shakedown_model::report::Verdict;
 use shakedown_model::settings::Test;
@@ -122,6 +123,34 @@ fn a_gpu_that_the_driver_does_not_see_is_cleared_only_once_it_is_back_and_tested
                 .iter()
                 .any(|check| check.id == "gpu.gemm.bf16" && check.device.as_deref() == Some("gpu1"))
         );
+    }
+}
+
+#[test]
+fn a_retest_tests_a_gpu_that_has_come_back_to_the_bus() {
+    let without = gpus(1).with(|cluster| (_, cluster.nodes[0].platform.gpus_on_bus) = (cluster.nodes[0].gpus.pop(), 1));
+    let logs = Logs::of(without.fault(no_room("n1")));
+    let run = logs.retest(|| gpus(1).fault(wrong_values("n1"))).judged();
+    run.shows("F", &["wrong-values n1 gpu1"]);
+}
+
+#[test]
+fn trouble_with_storage_is_not_cleared_once_every_node_has_lost_the_mount() {
+    let on = |mount: &'static str, file_system: &'static str, origin| {
+        disks(2).with(|cluster| {
+            for node in &mut cluster.nodes {
+                node.parallel_mounts = Vec::from_iter((mount == "/var").then(|| "/data".into()));
+                let storage = node.storage.as_mut().unwrap().as_mut().unwrap();
+                (storage.mount, storage.file_system, storage.origin) = (mount.into(), file_system.to_owned(), origin);
+            }
+        })
+    };
+    let (cast, scratch) = (StorageOrigin::Cast, StorageOrigin::Scratch);
+    let full = on("/data", "lustre", cast).fault(no_room("n1")).fault(no_room("n2"));
+    for (first, origin) in [(full, cast), (on("/var", "ext4", scratch), scratch)] {
+        let mut logs = Logs::of(first).retest(|| on("/", "ext4", origin));
+        assert_eq!(logs.judged().nodes(), "??");
+        logs.retest(|| on("/data", "lustre", cast)).judged().shows("..", &[]);
     }
 }
 
