@@ -68,14 +68,28 @@ impl Agents {
         self.redialled.remove(host);
     }
 
-    /// Puts the wanted new lines to use, connected or still trying, and returns their hosts.
-    pub fn admit_redialled(&mut self, is_wanted: impl Fn(&Host) -> bool) -> HashSet<Host> {
-        let mut hosts = HashSet::new();
-        for (host, line) in self.redialled.extract_if(|host, _| is_wanted(host)) {
-            hosts.insert(host.clone());
-            self.lines.insert(host, line);
-        }
+    /// Puts the new lines to use, connected or still trying, and returns their hosts.
+    pub fn admit_redialled(&mut self) -> HashSet<Host> {
+        let hosts = self.redialled.keys().cloned().collect();
+        self.lines.extend(self.redialled.drain());
         hosts
+    }
+
+    /// Gives a node that has no line one more try.
+    pub fn dial_again(&mut self, target: &Target) {
+        if !self.is_connected(&target.host)
+            && !self.redialled.contains_key(&target.host)
+            && self.may_redial(&target.host)
+        {
+            self.redialled
+                .insert(target.host.clone(), Line::open(&self.connector, target, &self.outbox, Duration::ZERO));
+        }
+    }
+
+    fn may_redial(&mut self, host: &Host) -> bool {
+        let redials = self.redials.entry(host.clone()).or_default();
+        *redials += 1;
+        *redials <= MOST_REDIALS
     }
 
     pub fn forget_redials(&mut self) {
@@ -89,12 +103,10 @@ impl Agents {
             let in_use = self.is_connected(&host);
             if let Err(problem) = &incoming
                 && let Some(line) = self.lines.remove(&host).or_else(|| self.redialled.remove(&host))
+                && problem.cause == "node-lost"
+                && self.may_redial(&host)
             {
-                let redials = self.redials.entry(host.clone()).or_default();
-                if problem.cause == "node-lost" && *redials < MOST_REDIALS {
-                    *redials += 1;
-                    self.redialled.insert(host.clone(), line.reopen(&self.connector, &self.outbox));
-                }
+                self.redialled.insert(host.clone(), line.reopen(&self.connector, &self.outbox));
             }
             if in_use {
                 return Some((host, incoming));

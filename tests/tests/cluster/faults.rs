@@ -2,6 +2,7 @@
 
 use std::os::unix::fs::PermissionsExt;
 use std::process::Child;
+use std::time::Duration;
 
 use shakedown_tests::{BRIEF, Cluster, SHARED, binary, signal, wait_until};
 
@@ -84,6 +85,24 @@ fn the_jobs_of_an_agent_that_left_by_itself_are_repeated() {
 }
 
 #[test]
+fn a_node_that_was_given_up_just_before_an_outage_ended_is_taken_back_with_the_others() {
+    let cluster = slow_cluster("n1:bare n2:bare");
+    let child = start_until_second_step(&cluster, "logs n1,n2");
+    let refuse = "nft 'add table ip cut; add chain ip cut in { type filter hook input priority 0; };
+        add rule ip cut in tcp dport 22 tcp flags syn reject with tcp reset'; pkill -KILL -f '^sshd.*root'";
+    // Each is waited for until 40 s after its last word.
+    for (node, seconds) in [("n2", 15), ("n1", 31)] {
+        cluster.on(node, refuse);
+        std::thread::sleep(Duration::from_secs(seconds));
+    }
+    for node in ["n2", "n1"] {
+        cluster.on(node, "nft delete table ip cut");
+    }
+    cluster.finish(child).expect(0, &["node-outage n1", "node-outage n2"]);
+    cluster.assert_clean();
+}
+
+#[test]
 fn a_node_whose_line_breaks_while_it_gets_the_agent_gets_it_again() {
     let cluster = Cluster::up("n1:bare n2:bare");
     cluster.control("link n2 1mbit");
@@ -96,10 +115,13 @@ fn a_node_whose_line_breaks_while_it_gets_the_agent_gets_it_again() {
 }
 
 #[test]
-fn a_node_whose_line_breaks_during_the_survey_is_surveyed_again() {
+fn a_node_whose_line_breaks_during_the_survey_is_surveyed_again_and_so_is_one_that_was_out_of_reach() {
     let cluster = Cluster::up("n1:bare n2:bare");
     cluster.on("n2", "mkfifo /run/slow && mount --bind /run/slow /proc/cpuinfo");
+    cluster.control("run ip route add blackhole 198.18.0.1");
     let child = cluster.start(&format!("shakedown run-stg-iops {BRIEF} logs n1,n2"));
+    wait_until("n2 has its agent", || cluster.runs_on("n2", "^/var/tmp/.* agent"));
+    cluster.control("run ip route delete blackhole 198.18.0.1");
     // Opening the pipe waits until the survey reads it.
     cluster.on(
         "n2",

@@ -46,34 +46,56 @@ impl<'a> Session<'a> {
         Ok(Course::new(&self.fleet()))
     }
 
-    /// The plan has no place for a node without a survey, so one whose line breaks before its answer is waited for now.
+    /// The plan has no place for a node without a survey, so the lines that break meanwhile are waited for now.
     pub(super) async fn survey_all(&mut self) -> Result<(), RunError> {
         let mut hosts = self.connected();
         while !hosts.is_empty() {
+            let mut any_is_back = false;
             for (host, inventory) in self.survey(&hosts).await? {
-                if let Some(outage) = outage(self.evidence(), &host).filter(|_| self.agents.is_connected(&host)) {
-                    self.recorder.rejoin(&host, Some(outage))?;
+                if self.evidence().inventory(&host).is_some_and(|before| before.boot != inventory.boot) {
+                    self.set_aside(vec![(host, restart())])?;
+                    continue;
+                }
+                if self.evidence().node(&host).lost.is_some() && self.agents.is_connected(&host) {
+                    self.recorder.rejoin(&host, outage(self.evidence(), &host))?;
+                    any_is_back = true;
                 }
                 self.recorder.add(Record::Surveyed { host, inventory })?;
             }
-            let is_unsurveyed = |host: &Host| self.recorder.evidence.inventory(host).is_none();
-            hosts = Vec::from_iter(self.agents.admit_redialled(is_unsurveyed));
+            if any_is_back {
+                self.dial_those_out_of_reach(|_, _| true);
+            }
+            hosts = Vec::from_iter(self.agents.admit_redialled());
         }
         Ok(())
+    }
+
+    /// When a node is back, the outage may have been one of all, and have ended just after others were given up.
+    fn dial_those_out_of_reach(&mut self, is_wanted: fn(&Evidence, &Host) -> bool) {
+        let evidence = &self.recorder.evidence;
+        for target in evidence.header.targets.iter().filter(|target| is_wanted(evidence, &target.host)) {
+            let lost = evidence.node(&target.host).lost.as_ref();
+            if lost.is_some_and(|problem| ["node-lost", "unreachable"].contains(&&*problem.cause)) {
+                self.agents.dial_again(target);
+            }
+        }
     }
 
     /// Waits for the nodes whose lines have broken. Returns whether any is back.
     pub(super) async fn recover(&mut self) -> Result<bool, RunError> {
         let mut any = false;
         loop {
-            let redialled = self.agents.admit_redialled(|_| true);
+            let redialled = self.agents.admit_redialled();
             if redialled.is_empty() {
                 return Ok(any);
             }
             let hosts = Vec::from_iter(self.evidence().hosts().filter(|host| redialled.contains(host)).cloned());
             (self.watcher)(Progress::Busy(format!("waiting for {} to answer again", fold(&hosts))));
             self.rejoin(&hosts, false).await?;
-            any |= hosts.iter().any(|host| self.agents.is_connected(host));
+            if hosts.iter().any(|host| self.agents.is_connected(host)) {
+                any = true;
+                self.dial_those_out_of_reach(may_return);
+            }
         }
     }
 
@@ -89,7 +111,7 @@ impl<'a> Session<'a> {
             let took_controller = || (evidence.was_cut_off() || lost.is_some()) && may_be_own(evidence, &host, before);
             let gap = blind.contains(&host).then(|| Problem::new("watch-lost", "the node has no record of its end"));
             if restarted && (!resumed || outage.is_some() || took_controller()) {
-                unfit.push((host, Problem::new("node-restarted", "it answers again, from a new boot")));
+                unfit.push((host, restart()));
             } else if let Some(change) = change(before, &now) {
                 unfit.push((host, Problem::new("node-changed", change)));
             } else if restarted {
@@ -135,7 +157,11 @@ impl<'a> Session<'a> {
     }
 }
 
-/// What is noted of a node whose line broke. Any other loss is that of a resume which could not get to it.
+fn restart() -> Problem {
+    Problem::new("node-restarted", "it answers again, from a new boot")
+}
+
+/// What is noted of a node whose line broke. Any other loss is that of a login which could not get to it.
 fn outage(evidence: &Evidence, host: &Host) -> Option<Problem> {
     let lost = evidence.node(host).lost.as_ref().filter(|problem| problem.cause == "node-lost");
     lost.map(|problem| Problem::new("node-outage", problem))
