@@ -43,6 +43,8 @@ fn the_exit_code_is_the_worst_verdict_of_files_folders_and_standard_input() {
     assert_eq!(run(&["logs"], "").0, 2);
     fs::create_dir(folder.path().join("elsewhere")).unwrap();
     fs::write(folder.path().join("elsewhere/dmesg.txt"), XID).unwrap();
+    std::os::unix::fs::symlink("an editor's lock", folder.path().join("logs/.#dmesg.txt")).unwrap();
+    std::os::unix::fs::symlink("..", folder.path().join("logs/n1/up")).unwrap();
     assert_eq!(run(&["logs"], "").0, 10);
 }
 

@@ -94,7 +94,7 @@ fn a_log_that_is_only_there_compressed_is_not_passed_over() {
     let site = Site::bobber();
     site.write("logs/nccl_iteration_1_gpus_2_systems_2_version_6_3_1.log.gz", "");
     site.expect(0, "logs");
-    site.write("logs/nccl_iteration_2_gpus_2_systems_2_version_6_3_1.log.gz", "");
+    site.write("logs/nccl_iteration_2_gpus_2_systems_2_version_6_3_1.log.tar.gz", "");
     assert!(site.expect(11, "logs").contains("unpacked"));
 }
 

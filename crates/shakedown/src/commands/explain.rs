@@ -10,7 +10,7 @@ use shakedown_model::explanation::{Explanation, Fabric};
 use shakedown_model::report::Verdict;
 use shakedown_model::units::LinkRate;
 use shakedown_report::explanation;
-use walkdir::{DirEntry, WalkDir};
+use walkdir::WalkDir;
 
 use super::results::folder::is_run;
 use crate::exit::{Failure, Outcome};
@@ -109,10 +109,16 @@ fn logs(named: &[PathBuf]) -> Result<Vec<PathBuf>, Failure> {
             let why = "holds shakedown's own results, which `shakedown parse-results` reads";
             return Err(Failure::BadInput(format!("{} {why}", path.display())));
         }
-        let is_shown = |entry: &DirEntry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".");
+        let is_hidden = |found: &Path| {
+            found != path && found.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
+        };
         let before = paths.len();
-        for entry in WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_shown) {
-            let found = entry.map_err(|error| unreadable(path, error))?.into_path();
+        let walk = WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter();
+        for entry in walk.filter_entry(|entry| !is_hidden(entry.path())) {
+            let found = match entry {
+                Err(error) if error.loop_ancestor().is_some() || error.path().is_some_and(is_hidden) => continue,
+                entry => entry.map_err(|error| unreadable(path, error))?.into_path(),
+            };
             // A pipe or a device in a folder might never end.
             if found.is_file() {
                 paths.push(found);

@@ -97,8 +97,8 @@ pub fn read(logs: &Path, mixed_versions: bool, checklist: Option<Checklist>) -> 
             }
         } else if name.ends_with(".log") {
             contents.skipped.push(name);
-        } else if let Some(log) = path.file_stem().and_then(|stem| Log::named(stem.to_str()?))
-            && !path.with_extension("").exists()
+        } else if let Some(log) = name.split_once(".log.").and_then(|(stem, _)| Log::named(&format!("{stem}.log")))
+            && !logs.join(&log.name).exists()
         {
             contents.bobber_logs += 1;
             let note = format!("{name}: it is not read until it is unpacked as {}", log.name);
