@@ -52,8 +52,11 @@ impl<'a> Session<'a> {
         while !hosts.is_empty() {
             let mut any_is_back = false;
             for (host, inventory) in self.survey(&hosts).await? {
-                if self.evidence().inventory(&host).is_some_and(|before| before.boot != inventory.boot) {
-                    self.set_aside(vec![(host, restart())])?;
+                let differs = |before: &Inventory| {
+                    (before.boot != inventory.boot).then(restart).or_else(|| change(before, &inventory))
+                };
+                if let Some(problem) = self.evidence().inventory(&host).and_then(differs) {
+                    self.set_aside(vec![(host, problem)])?;
                     continue;
                 }
                 if self.evidence().node(&host).lost.is_some() && self.agents.is_connected(&host) {
@@ -63,7 +66,7 @@ impl<'a> Session<'a> {
                 self.recorder.add(Record::Surveyed { host, inventory })?;
             }
             if any_is_back {
-                self.dial_those_out_of_reach(|_, _| true);
+                self.dial_those_out_of_reach(|_| true);
             }
             hosts = Vec::from_iter(self.agents.admit_redialled());
         }
@@ -71,9 +74,9 @@ impl<'a> Session<'a> {
     }
 
     /// When a node is back, the outage may have been one of all, and have ended just after others were given up.
-    fn dial_those_out_of_reach(&mut self, is_wanted: fn(&Evidence, &Host) -> bool) {
+    fn dial_those_out_of_reach(&mut self, is_wanted: impl Fn(&Host) -> bool) {
         let evidence = &self.recorder.evidence;
-        for target in evidence.header.targets.iter().filter(|target| is_wanted(evidence, &target.host)) {
+        for target in evidence.header.targets.iter().filter(|target| is_wanted(&target.host)) {
             let lost = evidence.node(&target.host).lost.as_ref();
             if lost.is_some_and(|problem| ["node-lost", "unreachable"].contains(&&*problem.cause)) {
                 self.agents.dial_again(target);
@@ -83,7 +86,7 @@ impl<'a> Session<'a> {
 
     /// Waits for the nodes whose lines have broken. Returns whether any is back.
     pub(super) async fn recover(&mut self) -> Result<bool, RunError> {
-        let mut any = false;
+        let (mut any, mut awaited) = (false, HashSet::new());
         loop {
             let redialled = self.agents.admit_redialled();
             if redialled.is_empty() {
@@ -92,9 +95,11 @@ impl<'a> Session<'a> {
             let hosts = Vec::from_iter(self.evidence().hosts().filter(|host| redialled.contains(host)).cloned());
             (self.watcher)(Progress::Busy(format!("waiting for {} to answer again", fold(&hosts))));
             self.rejoin(&hosts, false).await?;
+            awaited.extend(redialled);
             if hosts.iter().any(|host| self.agents.is_connected(host)) {
                 any = true;
-                self.dial_those_out_of_reach(may_return);
+                // One that was given up in an earlier wait has missed more than will be repeated.
+                self.dial_those_out_of_reach(|host| awaited.contains(host));
             }
         }
     }
@@ -113,7 +118,7 @@ impl<'a> Session<'a> {
             if restarted && (!resumed || outage.is_some() || took_controller()) {
                 unfit.push((host, restart()));
             } else if let Some(change) = change(before, &now) {
-                unfit.push((host, Problem::new("node-changed", change)));
+                unfit.push((host, change));
             } else if restarted {
                 let inventory = Box::new(Inventory { boot: now.boot, ..before.clone() });
                 self.recorder.add(Record::Surveyed { host: host.clone(), inventory })?;
@@ -187,7 +192,7 @@ pub(super) fn may_return(evidence: &Evidence, host: &Host) -> bool {
 }
 
 /// What the finished steps have tested must be what the rest will test.
-fn change(before: &Inventory, now: &Inventory) -> Option<String> {
+fn change(before: &Inventory, now: &Inventory) -> Option<Problem> {
     let facts = |node: &Inventory| {
         let storage = node.storage.as_ref().and_then(|storage| storage.as_ref().ok());
         [
@@ -203,5 +208,5 @@ fn change(before: &Inventory, now: &Inventory) -> Option<String> {
     let mut pairs = facts(before).into_iter().zip(facts(now));
     pairs
         .find(|(before, now)| before != now)
-        .map(|((name, before), (_, now))| format!("{name}: `{now}`, not `{before}`"))
+        .map(|((name, before), (_, now))| Problem::new("node-changed", format!("{name}: `{now}`, not `{before}`")))
 }
