@@ -6,7 +6,7 @@ use shakedown_model::event::Problem;
 use shakedown_model::fabric::Rail;
 use shakedown_model::host::Host;
 use shakedown_model::image::Flavour;
-use shakedown_model::inventory::{Gpu, Inventory, Storage};
+use shakedown_model::inventory::{Gpu, Inventory, Storage, StorageOrigin};
 use shakedown_model::plan::{Network, Plan, Purpose, Stage};
 use shakedown_model::settings::{Scope, Test};
 use shakedown_model::units::commonest;
@@ -40,7 +40,7 @@ impl<'a> Fleet<'a> {
         }
         let storages = evidence.surveyed().filter_map(|(_, node)| node.storage.as_ref()?.as_ref().ok());
         // An unmounted path shows as the root file system, so a real mount is taken as the one that is meant.
-        let mounted = storages.filter(|storage| !storage.is_on_root());
+        let mounted = storages.filter(|storage| storage.origin != StorageOrigin::Scratch && !storage.is_on_root());
         let file_system = commonest(mounted.map(|storage| storage.file_system.as_str()));
         let rails = commonest(plan.networks.values().map(|network| network.rails.len())).unwrap_or(0);
         Self { evidence, plan, rails, file_system, owners, networks: plan.networks.iter().collect() }
@@ -106,7 +106,7 @@ impl<'a> Fleet<'a> {
             Err(problem) => return Some(Err(problem.clone())),
         };
         let unmounted = self.file_system.filter(|usual| storage.is_on_root() && storage.file_system != *usual);
-        Some(match (unmounted.filter(|_| self.evidence.settings().storage.path.is_some()), &node.storage_group) {
+        Some(match (unmounted.filter(|_| storage.origin != StorageOrigin::Scratch), &node.storage_group) {
             (Some(usual), _) => {
                 let detail = format!("{} is on the root file system, not on {usual}", storage.path.display());
                 Err(Problem::new("storage-differs", detail))

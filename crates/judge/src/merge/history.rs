@@ -60,14 +60,17 @@ fn tested_the_storage_meant(old: &Run, retest: &Run, check: &Check, host: &Host)
     let before = storage_of(old.inventory(host));
     let Some(now) = storage_of(retest.inventory(host)) else { return check.status != Status::Fail };
     let is_same = before.is_some_and(|before| before.path == now.path && before.file_system == now.file_system);
-    let mut others = old.report.nodes.iter().filter_map(|node| storage_of(node.inventory.as_deref()));
-    let is_missed = |other: &Storage| !other.is_on_root() && other.file_system != now.file_system;
+    let mut all = old.report.nodes.iter().filter_map(|node| storage_of(node.inventory.as_deref()));
+    let is_scratch = |storage: &Storage| storage.origin == StorageOrigin::Scratch;
+    let is_missed = |other: &Storage| {
+        let lies_deeper = other.mount != now.mount && other.mount.starts_with(&now.mount);
+        other.path == now.path && other.file_system != now.file_system && lies_deeper
+    };
     match check.cause.as_deref() {
         _ if check.status == Status::Fail => is_same,
-        Some("storage-untested") => now.origin != StorageOrigin::Scratch,
-        _ if !now.is_on_root() => true,
-        _ if old.header.settings.storage.path.is_some() => !others.any(is_missed),
-        _ => !before.is_some_and(|before| before.path == now.path && is_missed(before)),
+        Some("storage-untested") => !is_scratch(now) && !now.is_on_root(),
+        _ if is_scratch(now) => before.is_none_or(|before| is_scratch(before) && !is_missed(before)),
+        _ => !all.any(is_missed),
     }
 }
 
@@ -154,6 +157,15 @@ impl<'a> Results<'a> {
         let is_of_storage = test_of(&check.id).is_some_and(Test::uses_storage);
         let misses = |host| !tested_the_storage_meant(old, self.run, check, host);
         if (is_of_a_path(check) && !every_path) || (is_of_storage && check.hosts.iter().any(misses)) {
+            return None;
+        }
+        // Only the other nodes show that a port's rate or a node's make-up is odd.
+        let is_oddity =
+            check.id == "node.alike" || (check.id == "node.port" && check.cause.as_deref() == Some("missed-checklist"));
+        if is_oddity
+            && self.hosts.len() <= 2 * self.subjects.len()
+            && !old.hosts().all(|host| self.hosts.contains(host))
+        {
             return None;
         }
         let on_all = |new: &&&Check| {

@@ -50,9 +50,11 @@ fn a_parallel_file_system_that_is_left_untested_makes_the_run_incomplete() {
 #[test]
 fn one_node_that_has_the_mount_shows_that_the_others_lack_it() {
     let cluster = storage(3, false).with(|cluster| {
-        cluster.settings.storage.path = Some("/data".into());
-        for storage in cluster.nodes[1..].iter_mut().flat_map(|node| &mut node.storage).flatten() {
-            (storage.mount, storage.file_system) = ("/".into(), "ext4".to_owned());
+        for (number, storage) in cluster.nodes.iter_mut().flat_map(|node| &mut node.storage).flatten().enumerate() {
+            storage.origin = StorageOrigin::Cast;
+            if number > 0 {
+                (storage.mount, storage.file_system) = ("/".into(), "ext4".to_owned());
+            }
         }
     });
     cluster.run().shows(".??", &["storage-differs n2,n3"]);

@@ -146,8 +146,9 @@ fn trouble_with_storage_is_not_cleared_once_every_node_has_lost_the_mount() {
         })
     };
     let (cast, scratch) = (StorageOrigin::Cast, StorageOrigin::Scratch);
-    let full = on("/data", "lustre", cast).fault(no_room("n1")).fault(no_room("n2"));
-    for (first, origin) in [(full, cast), (on("/var", "ext4", scratch), scratch)] {
+    let full = || on("/data", "lustre", cast).fault(no_room("n1")).fault(no_room("n2"));
+    let untested = || on("/var", "ext4", scratch);
+    for (first, origin) in [(full(), cast), (full(), scratch), (untested(), cast), (untested(), scratch)] {
         let mut logs = Logs::of(first).retest(|| on("/", "ext4", origin));
         assert_eq!(logs.judged().nodes(), "??");
         logs.retest(|| on("/data", "lustre", cast)).judged().shows("..", &[]);
@@ -155,11 +156,28 @@ fn trouble_with_storage_is_not_cleared_once_every_node_has_lost_the_mount() {
 }
 
 #[test]
+fn odd_nodes_are_not_cleared_by_being_the_majority_of_a_retest() {
+    let with_kernel = |kernel: &'static str| {
+        let cluster = disks(5).under(&["check: node.alike, limit: no warnings"]);
+        cluster.with(|cluster| cluster.nodes[3..].iter_mut().for_each(|node| node.platform.kernel = kernel.to_owned()))
+    };
+    let without_partners = with_kernel("odd").fault(no_room("n1")).fault(no_room("n2")).fault(no_room("n3"));
+    let mut logs = Logs::of(without_partners).retest_of(Some("n4,n5"), None, || with_kernel("odd"));
+    assert_eq!(logs.judged().nodes(), "???FF");
+    assert_eq!(logs.retest(|| disks(5)).judged().nodes(), ".....");
+}
+
+#[test]
 fn a_missing_mount_is_not_cleared_by_a_retest_without_partners() {
     let with_n2_on = |mount: &'static str, file_system: &'static str| {
         // The line keeps the other nodes from passing, and so from being partners.
         disks(3).under(&["check: storage.bw.read, limit: 100 GB/s"]).with(|cluster| {
-            cluster.settings.storage.path = Some("/data".into());
+            cluster
+                .nodes
+                .iter_mut()
+                .flat_map(|node| &mut node.storage)
+                .flatten()
+                .for_each(|one| one.origin = StorageOrigin::Given);
             let storage = cluster.nodes[1].storage.as_mut().unwrap().as_mut().unwrap();
             (storage.mount, storage.file_system) = (mount.into(), file_system.to_owned());
         })
