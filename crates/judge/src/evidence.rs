@@ -4,7 +4,7 @@ mod repeats;
 mod results;
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use chrono::{DateTime, Utc};
 use shakedown_logs::catalogue;
@@ -36,6 +36,8 @@ pub struct Evidence {
     tasks: HashMap<TaskId, Box<TaskEvidence>>,
     /// Kept here because only a new record can make it stale.
     pub(crate) settled: Settled,
+    /// The first host of each GPU that several have, likewise.
+    shared_gpus: OnceLock<HashMap<String, Host>>,
 }
 
 #[derive(Default)]
@@ -88,6 +90,7 @@ impl Evidence {
             steps,
             tasks,
             settled: Settled::default(),
+            shared_gpus: OnceLock::new(),
         }
     }
 
@@ -98,7 +101,10 @@ impl Evidence {
         }
         match record {
             Record::Started(_) => {}
-            Record::Surveyed { host, inventory } => self.node_mut(host).inventory = Some(inventory.into()),
+            Record::Surveyed { host, inventory } => {
+                self.node_mut(host).inventory = Some(inventory.into());
+                self.shared_gpus.take();
+            }
             Record::Planned(plan) => self.plan = Some(*plan),
             Record::Prepared { host, image_id, storage_group } => {
                 let node = self.node_mut(host);
@@ -150,6 +156,20 @@ impl Evidence {
 
     fn node_mut(&mut self, host: Host) -> &mut NodeEvidence {
         self.nodes.entry(host).or_default()
+    }
+
+    /// The first host that has this GPU, if several do.
+    pub(crate) fn first_owner(&self, uuid: &str) -> Option<&Host> {
+        let find_shared = || {
+            let mut owners = HashMap::new();
+            let all = self.surveyed().flat_map(|(host, node)| node.gpus.iter().map(move |gpu| (&gpu.uuid, host)));
+            let shared = all.map(|(uuid, host)| (uuid, host, *owners.entry(uuid).or_insert(host)));
+            shared
+                .filter(|(_, host, first)| host != first)
+                .map(|(uuid, _, first)| (uuid.clone(), first.clone()))
+                .collect()
+        };
+        self.shared_gpus.get_or_init(find_shared).get(uuid)
     }
 
     /// Whether the run had no orderly end before it was last resumed.

@@ -21,8 +21,6 @@ pub struct Fleet<'a> {
     /// As most nodes have.
     pub rails: usize,
     file_system: Option<&'a str>,
-    /// The first host on which each GPU was seen.
-    owners: HashMap<&'a str, &'a Host>,
     /// The plan's, which are slow to look up there.
     networks: HashMap<&'a Host, &'a Network>,
 }
@@ -34,16 +32,12 @@ impl<'a> Fleet<'a> {
 
     /// For a plan that is not in the evidence yet.
     pub fn with_plan(evidence: &'a Evidence, plan: &'a Plan) -> Self {
-        let mut owners = HashMap::new();
-        for (host, node) in evidence.surveyed() {
-            node.gpus.iter().for_each(|gpu| _ = owners.entry(gpu.uuid.as_str()).or_insert(host));
-        }
         let storages = evidence.surveyed().filter_map(|(_, node)| node.storage.as_ref()?.as_ref().ok());
         // An unmounted path shows as the root file system, so a real mount is taken as the one that is meant.
         let mounted = storages.filter(|storage| storage.origin != StorageOrigin::Scratch && !storage.is_on_root());
         let file_system = commonest(mounted.map(|storage| storage.file_system.as_str()));
         let rails = commonest(plan.networks.values().map(|network| network.rails.len())).unwrap_or(0);
-        Self { evidence, plan, rails, file_system, owners, networks: plan.networks.iter().collect() }
+        Self { evidence, plan, rails, file_system, networks: plan.networks.iter().collect() }
     }
 
     pub fn first_purpose(&self, stage: usize) -> Option<&'a Purpose> {
@@ -70,7 +64,7 @@ impl<'a> Fleet<'a> {
     }
 
     pub fn gpu_problem(&self, host: &Host, gpu: &Gpu) -> Option<Problem> {
-        let owner = self.owners.get(gpu.uuid.as_str()).filter(|owner| **owner != host);
+        let owner = self.evidence.first_owner(&gpu.uuid).filter(|owner| *owner != host);
         match owner {
             Some(owner) if !self.evidence.settings().shared_gpu => {
                 Some(Problem::new("duplicate-gpu", format!("{} is also on {owner}", gpu.uuid)))

@@ -10,6 +10,7 @@ use shakedown_model::host::Host;
 use shakedown_model::job::Job;
 use shakedown_model::plan::{Purpose, Task};
 use shakedown_model::units::median;
+use smallvec::SmallVec;
 
 use self::specs::{Spec, Specs};
 pub use self::totals::{Total, totals};
@@ -35,7 +36,8 @@ pub struct Attempt<'a> {
 pub struct Series<'a> {
     pub host: &'a Host,
     spec: Rc<Spec>,
-    pub attempts: Vec<Attempt<'a>>,
+    /// Nearly all of a large run's million series have one, which then needs no allocation.
+    pub attempts: SmallVec<Attempt<'a>, 1>,
 }
 
 impl std::ops::Deref for Series<'_> {
@@ -167,7 +169,7 @@ pub fn gather<'a>(fleet: &'a Fleet<'a>, stage: usize) -> Vec<Series<'a>> {
                 let position =
                     earlier.find(|&at| all[at].promise.subject == spec.promise.subject).unwrap_or_else(|| {
                         of_host.push(all.len());
-                        all.push(Series { host: &task.host, spec: Rc::clone(spec), attempts: Vec::with_capacity(1) });
+                        all.push(Series { host: &task.host, spec: Rc::clone(spec), attempts: SmallVec::new() });
                         all.len() - 1
                     });
                 let observation =

@@ -16,11 +16,11 @@ use crate::settings::Settings;
 
 pub const FORMAT: u32 = 1;
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+/// Stored as one object: `time`, and the record under its kind.
+#[derive(Clone, Debug, PartialEq)]
 pub struct Entry {
     /// By the controller's clock; the nodes' clocks are never used.
     pub time: DateTime<Utc>,
-    #[serde(flatten)]
     pub record: Record,
 }
 

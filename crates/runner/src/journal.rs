@@ -50,6 +50,16 @@ pub fn check_writable(logs: &Path) -> Result<(), RunError> {
     })
 }
 
+/// Serde's `flatten` would first copy the record into a tree, which is half of the work on a job's exit.
+pub fn add_line(lines: &mut Vec<u8>, Entry { time, record }: &Entry) {
+    lines.extend(br#"{"time":"#);
+    serde_json::to_writer(&mut *lines, time).expect("a time is plain data");
+    let opening_brace = lines.len();
+    serde_json::to_writer(&mut *lines, record).expect("records are plain data");
+    lines[opening_brace] = b',';
+    lines.push(b'\n');
+}
+
 fn at(path: &Path) -> impl FnOnce(io::Error) -> RunError {
     move |source| RunError::Write { path: path.to_owned(), source }
 }
@@ -110,8 +120,7 @@ impl Journal {
 
     /// A job's records wait for [`Journal::flush`], so that a burst of them costs one write.
     pub fn append(&mut self, entry: &Entry) -> Result<(), RunError> {
-        serde_json::to_writer(&mut self.unwritten, entry).expect("entries are plain data");
-        self.unwritten.push(b'\n');
+        add_line(&mut self.unwritten, entry);
         match entry.record {
             Record::Event { .. } | Record::Exit { .. } if self.unwritten.len() < MOST_UNWRITTEN => Ok(()),
             Record::Planned(_)
@@ -128,11 +137,15 @@ impl Journal {
     }
 
     fn write(&mut self, durably: bool) -> Result<(), RunError> {
-        let (bytes, path) = (std::mem::take(&mut self.unwritten), self.folder.join(FILE));
+        let (mut bytes, path) = (std::mem::take(&mut self.unwritten), self.folder.join(FILE));
         let mut file = self.file.take().ok_or_else(|| at(&path)(io::Error::other("an earlier write failed")))?;
         let written = file.write_all(&bytes).and_then(|()| if durably { file.sync_data() } else { Ok(()) });
         written.map_err(at(&path))?;
         self.length += bytes.len() as u64;
+        // Fresh memory for each write would cost more than the write.
+        bytes.clear();
+        bytes.shrink_to(MOST_UNWRITTEN * 2);
+        self.unwritten = bytes;
         let file = self.file.insert(file);
         if self.length + RESERVE / 2 > self.reserved {
             self.reserved = self.length + RESERVE;

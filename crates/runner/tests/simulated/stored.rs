@@ -12,7 +12,7 @@ use shakedown_model::journal::Record;
 use shakedown_model::layers::Layers;
 use shakedown_model::plan::Load;
 use shakedown_model::settings::Test;
-use shakedown_runner::journal::FILE;
+use shakedown_runner::journal::{FILE, add_line};
 
 use crate::answer::Answer;
 use crate::cluster::{Cluster, Scene};
@@ -68,8 +68,9 @@ fn write_a_journal() {
         if let Record::Step(step) = &entry.record {
             slowest = std::mem::take(&mut slowest).max((last.elapsed(), step.title.clone()));
         }
-        serde_json::to_writer(&mut file, entry).unwrap();
-        file.write_all(b"\n").unwrap();
+        let mut line = Vec::new();
+        add_line(&mut line, entry);
+        file.write_all(&line).unwrap();
         last = Instant::now();
     });
     file.flush().unwrap();
