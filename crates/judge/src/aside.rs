@@ -32,9 +32,9 @@ impl Settled {
 
 /// Nodes whose GPUs or links have already gone wrong would only spoil a test of all nodes together.
 pub fn set_aside(fleet: &Fleet, stage: usize) -> BTreeSet<Host> {
-    let (mut aside, of_health) =
-        rayon::join(|| of_earlier_stages(fleet, stage), || spoilers(|sheet| checks::health::add(fleet, sheet)));
-    aside.extend(of_health.into_iter().chain(of_stage(fleet, stage)));
+    let (mut aside, (of_health, of_own)) =
+        rayon::join(|| of_earlier_stages(fleet, stage), || rayon::join(|| of_health(fleet), || of_stage(fleet, stage)));
+    aside.extend(of_health.into_iter().chain(of_own));
     aside
 }
 
@@ -48,6 +48,11 @@ pub fn think_ahead(evidence: &Evidence, stage: usize) {
 fn of_earlier_stages(fleet: &Fleet, stage: usize) -> BTreeSet<Host> {
     let settled = |number| fleet.evidence.settled.get_or(number, |number| of_stage(fleet, number));
     (0..stage).into_par_iter().flat_map_iter(settled).collect()
+}
+
+fn of_health(fleet: &Fleet) -> Vec<Host> {
+    let (watched, hosts) = (checks::health::Watched::new(fleet.evidence), Vec::from_iter(fleet.evidence.hosts()));
+    hosts.into_par_iter().flat_map_iter(|host| spoilers(|sheet| watched.add_node(host, sheet))).collect()
 }
 
 fn of_stage(fleet: &Fleet, stage: usize) -> Vec<Host> {

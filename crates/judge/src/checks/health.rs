@@ -22,14 +22,31 @@ use crate::{Evidence, Fleet};
 const XID_OF_A_KILL: u32 = 45;
 
 pub fn add(fleet: &Fleet, sheet: &mut Sheet) {
-    let evidence = fleet.evidence;
-    let mut exits: HashMap<&Host, Vec<(&Task, &Exit)>> = HashMap::new();
-    for task in evidence.all_steps().flat_map(Step::tasks).filter(|task| !task.job.gpus().is_empty()) {
-        exits.entry(&task.host).or_default().extend(evidence.task(task).accounts().map(|exit| (task, exit)));
+    let watched = Watched::new(fleet.evidence);
+    fleet.evidence.hosts().for_each(|host| watched.add_node(host, sheet));
+}
+
+/// Each node's jobs on GPUs, so that nodes can be judged side by side.
+pub struct Watched<'a> {
+    evidence: &'a Evidence,
+    tasks: HashMap<&'a Host, Vec<&'a Task>>,
+    usual_nvlinks: HashMap<u16, u32>,
+}
+
+impl<'a> Watched<'a> {
+    pub fn new(evidence: &'a Evidence) -> Self {
+        let mut tasks = HashMap::<_, Vec<_>>::new();
+        for task in evidence.all_steps().flat_map(Step::tasks).filter(|task| !task.job.gpus().is_empty()) {
+            tasks.entry(&task.host).or_default().push(task);
+        }
+        Self { evidence, tasks, usual_nvlinks: usual_nvlinks(evidence) }
     }
-    let usual = usual_nvlinks(evidence);
-    for (host, node) in evidence.surveyed() {
-        let Some(exits) = exits.get(host) else { continue };
+
+    pub fn add_node(&self, host: &Host, sheet: &mut Sheet) {
+        let evidence = self.evidence;
+        let Some((node, tasks)) = evidence.inventory(host).zip(self.tasks.get(host)) else { return };
+        let accounts = |&task| evidence.task(task).accounts().map(move |exit| (task, exit));
+        let exits: Vec<(&Task, &Exit)> = tasks.iter().flat_map(accounts).collect();
         for gpu in &node.gpus {
             let (mut watches, mut unanswered) = (Vec::with_capacity(exits.len()), None);
             for &(task, exit) in
@@ -40,7 +57,7 @@ pub fn add(fleet: &Fleet, sheet: &mut Sheet) {
                     None => unanswered = unanswered.or(Some(task)),
                 }
             }
-            let usual_nvlinks = usual.get(&gpu.pci_id).copied().unwrap_or(0);
+            let usual_nvlinks = self.usual_nvlinks.get(&gpu.pci_id).copied().unwrap_or(0);
             let mut card = Card { evidence, host, node, gpu, usual_nvlinks, watches, sheet };
             if let Some(task) = unanswered {
                 card.judge("counters", None, "", Some((task, Problem::new("counters-unread", "NVML did not answer"))));

@@ -92,8 +92,10 @@ impl Session<'_> {
                 } else if again && !ids.is_empty() {
                     self.recorder.add(Record::Repeated { tasks: ids })?;
                 }
+                let running = self.start_teams(&teams, wave.estimate);
+                // Only now, since making the logs would compete with sending the jobs.
                 self.recorder.expect(&tasks, if again { "# started anew\n" } else { "" })?;
-                self.run_teams(step.stage, &teams, wave.estimate, checkpoint).await?;
+                self.follow(step.stage, running, wave.estimate, checkpoint).await?;
                 again = self.recover().await?;
                 if !again {
                     break;
@@ -103,13 +105,7 @@ impl Session<'_> {
         Ok(())
     }
 
-    async fn run_teams(
-        &mut self,
-        stage: usize,
-        teams: &[Vec<&Task>],
-        estimate: Duration,
-        checkpoint: &mut Checkpoint<'_>,
-    ) -> Result<(), RunError> {
+    fn start_teams<'t>(&self, teams: &[Vec<&'t Task>], estimate: Duration) -> Running<'t> {
         let mut running = Running::new(teams);
         for task in teams.iter().flatten() {
             if self.agents.is_connected(&task.host) {
@@ -119,6 +115,16 @@ impl Session<'_> {
                 self.send(running.ended(task.id, false));
             }
         }
+        running
+    }
+
+    async fn follow(
+        &mut self,
+        stage: usize,
+        mut running: Running<'_>,
+        estimate: Duration,
+        checkpoint: &mut Checkpoint<'_>,
+    ) -> Result<(), RunError> {
         let (mut cancel_at, jobs_end) = (None, Instant::now() + estimate);
         shakedown_judge::think_ahead(self.evidence(), stage);
         while !running.is_over() {
