@@ -38,6 +38,7 @@ pub struct Header {
     pub retest: Option<Retest>,
 }
 
+/// A kind without fields still needs its braces, so that it is stored as an object.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Record {
